@@ -1,13 +1,8 @@
 """The base of every value that crosses a thread, a process or the disk."""
 
-import re
 from typing import dataclass_transform
 
 import msgspec
-
-
-def _snake_case(name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
@@ -15,5 +10,8 @@ class Record(msgspec.Struct, frozen=True):
     """Frozen data that converts to and from JSON."""
 
 
-class Tagged(Record, tag=_snake_case):
-    """A record whose JSON names its class under "type"."""
+class Tagged(Record, tag=True):
+    """A record whose JSON names its kind under "type".
+
+    One that is stored or printed sets its own `tag`, so that renaming the class cannot change a format.
+    """

@@ -29,7 +29,7 @@ class Stamped(Tagged, kw_only=True, omit_defaults=True):
     at: float = 0.0
 
 
-class Header(Stamped):
+class Header(Stamped, tag="header"):
     """The first line, and the first of its own in a conversation that was copied from another."""
 
     format: int
@@ -40,7 +40,7 @@ class Header(Stamped):
 # What is said
 
 
-class UserMessage(Stamped):
+class UserMessage(Stamped, tag="user_message"):
     text: str
     origin: Origin = "user"
     shown: str | None = None  # what the person sees, if that is not `text`
@@ -59,7 +59,7 @@ class Sent(Record):
     breakpoints: tuple[int, ...] = ()  # item ids
 
 
-class Reply(Stamped):
+class Reply(Stamped, tag="reply"):
     text: str
     sent: Sent
     reasoning: str = ""
@@ -71,7 +71,7 @@ class Reply(Stamped):
     interrupted: bool = False
 
 
-class Result(Stamped):
+class Result(Stamped, tag="result"):
     call_id: str
     name: str  # the real tool, also when it was reached through CallTool
     text: str
@@ -87,7 +87,7 @@ class Result(Stamped):
 # Plans: changes to what the model is sent, which only the kernel commits
 
 
-class Setup(Stamped):
+class Setup(Stamped, tag="setup"):
     model: str
     system: str
     tools: tuple[ToolSpec, ...]
@@ -107,7 +107,7 @@ class Replacement(Record):
     message: Message
 
 
-class Rewrite(Stamped):
+class Rewrite(Stamped, tag="rewrite"):
     """Puts markers in place of content. "entry" spills a round's results before they are first sent."""
 
     trigger: Trigger | Literal["entry"]
@@ -115,7 +115,7 @@ class Rewrite(Stamped):
     effect: Effect = Effect()
 
 
-class Summary(Stamped):
+class Summary(Stamped, tag="summary"):
     """Stands for everything before the item `cut`, except the first prompt."""
 
     trigger: Trigger
@@ -131,25 +131,25 @@ class Summary(Stamped):
         return f"{self.opening}\n\n{self.summary}\n\n{self.appendix}"
 
 
-class SummaryEdit(Stamped):
+class SummaryEdit(Stamped, tag="summary_edit"):
     item_id: int
     summary: str
 
 
-class SummaryUndo(Stamped):
+class SummaryUndo(Stamped, tag="summary_undo"):
     item_id: int
 
 
-class Pin(Stamped):
+class Pin(Stamped, tag="pin"):
     item_ids: tuple[int, ...]
     pinned: bool
 
 
-class Restore(Stamped):
+class Restore(Stamped, tag="restore"):
     item_ids: tuple[int, ...]
 
 
-class Rewind(Stamped):
+class Rewind(Stamped, tag="rewind"):
     """Sets aside the entry `to` and all after it."""
 
     to: int
@@ -158,7 +158,7 @@ class Rewind(Stamped):
 # Bookkeeping
 
 
-class Rejection(Stamped):
+class Rejection(Stamped, tag="rejection"):
     """A request was too long, which shows the model's real window."""
 
     model: str
@@ -168,12 +168,12 @@ class Rejection(Stamped):
     assumed_window: int = 0  # the lesson holds until the user sets another
 
 
-class Expense(Stamped):
+class Expense(Stamped, tag="expense"):
     purpose: str
     cost: float
 
 
-class FileChanged(Stamped):
+class FileChanged(Stamped, tag="file_changed"):
     """A change made by a delegated task or a rewind, rather than by one of this conversation's calls."""
 
     change: FileChange

@@ -3,10 +3,10 @@
 from typing import Any, Literal
 
 from swifty_tui.protocol.values import PermissionMode, SteerAction
-from swifty_tui.record import Tagged
+from swifty_tui.record import Record
 
 
-class Command(Tagged):
+class Command(Record):
     pass
 
 

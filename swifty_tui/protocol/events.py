@@ -33,53 +33,53 @@ class Event(Tagged):
 # The session
 
 
-class StatusChanged(Event):
+class StatusChanged(Event, tag="status_changed"):
     status: Status
 
 
-class ConversationOpened(Event):
+class ConversationOpened(Event, tag="conversation_opened"):
     """Replaces the transcript: at the start, and after a new conversation, a resume or a rewind."""
 
     conversation_id: str
     history: tuple[Event, ...] = ()
 
 
-class Notice(Event):
+class Notice(Event, tag="notice"):
     text: str
     level: Literal["info", "warning", "error"] = "info"
 
 
-class EngineStopped(Event):
+class EngineStopped(Event, tag="engine_stopped"):
     """The engine cannot go on, and the front end should exit with this message."""
 
     message: str
     exit_status: int = 1
 
 
-class SlashCommandsChanged(Event):
+class SlashCommandsChanged(Event, tag="slash_commands_changed"):
     commands: tuple[SlashCommand, ...]
 
 
-class TodosChanged(Event):
+class TodosChanged(Event, tag="todos_changed"):
     todos: tuple[Todo, ...]
 
 
-class JobsChanged(Event):
+class JobsChanged(Event, tag="jobs_changed"):
     jobs: tuple[Job, ...]
 
 
-class ServersChanged(Event):
+class ServersChanged(Event, tag="servers_changed"):
     servers: tuple[ServerRow, ...]
 
 
 # A turn
 
 
-class TurnStarted(Event):
+class TurnStarted(Event, tag="turn_started"):
     pass
 
 
-class TurnFinished(Event):
+class TurnFinished(Event, tag="turn_finished"):
     outcome: Outcome
     reason: str = ""
     text: str = ""  # the last reply
@@ -87,17 +87,17 @@ class TurnFinished(Event):
     cost: float | None = None
 
 
-class QueueChanged(Event):
+class QueueChanged(Event, tag="queue_changed"):
     prompts: tuple[str, ...]
 
 
-class PromptReturned(Event):
+class PromptReturned(Event, tag="prompt_returned"):
     """Text that goes back into the prompt box."""
 
     text: str
 
 
-class MessageAdded(Event):
+class MessageAdded(Event, tag="message_added"):
     item_id: int
     text: str
     origin: Origin = "user"
@@ -105,30 +105,30 @@ class MessageAdded(Event):
     spill: Spill | None = None
 
 
-class ReplyStarted(Event):
+class ReplyStarted(Event, tag="reply_started"):
     """A request has gone out."""
 
 
-class TextStreamed(Event):
+class TextStreamed(Event, tag="text_streamed"):
     text: str
 
 
-class ReasoningStreamed(Event):
+class ReasoningStreamed(Event, tag="reasoning_streamed"):
     text: str
 
 
-class CallStreamed(Event):
+class CallStreamed(Event, tag="call_streamed"):
     """The model is writing a tool call, of `chars` so far."""
 
     name: str
     chars: int
 
 
-class ReplyDiscarded(Event):
+class ReplyDiscarded(Event, tag="reply_discarded"):
     """What was streamed since `ReplyStarted` is void."""
 
 
-class ReplyFinished(Event):
+class ReplyFinished(Event, tag="reply_finished"):
     """Has the whole of what was streamed. In a history it stands alone."""
 
     item_id: int
@@ -137,26 +137,26 @@ class ReplyFinished(Event):
     interrupted: bool = False
 
 
-class Retrying(Event):
+class Retrying(Event, tag="retrying"):
     attempt: int
     max_attempts: int
     seconds: float
     reason: str
 
 
-class ToolStarted(Event):
+class ToolStarted(Event, tag="tool_started"):
     call_id: str
     name: str
     arguments: dict[str, Any]
     parent_call_id: str | None = None  # set for the steps of a delegated task
 
 
-class ToolProgressed(Event):
+class ToolProgressed(Event, tag="tool_progressed"):
     call_id: str
     tail: str  # the latest lines, replacing those sent before
 
 
-class ToolFinished(Event):
+class ToolFinished(Event, tag="tool_finished"):
     """In a history, and for a call that never started, it stands alone."""
 
     item_id: int
@@ -175,25 +175,25 @@ class ToolFinished(Event):
 # The context
 
 
-class GaugeChanged(Event):
+class GaugeChanged(Event, tag="gauge_changed"):
     gauge: Gauge
 
 
-class ItemsMarked(Event):
+class ItemsMarked(Event, tag="items_marked"):
     marks: tuple[ItemMark, ...]
 
 
-class CompactionStarted(Event):
+class CompactionStarted(Event, tag="compaction_started"):
     """Comes only before a summary, and is ended by `CompactionFailed` or a `Compacted` that is no snip."""
 
     trigger: Trigger
 
 
-class CompactionProgressed(Event):
+class CompactionProgressed(Event, tag="compaction_progressed"):
     tokens: int
 
 
-class Compacted(Event):
+class Compacted(Event, tag="compacted"):
     trigger: Trigger
     method: Literal["snip", "summary", "digest", "spill"]
     committed: bool
@@ -206,17 +206,17 @@ class Compacted(Event):
     item_id: int | None = None
 
 
-class CompactionFailed(Event):
+class CompactionFailed(Event, tag="compaction_failed"):
     reason: str
     breaker_open: bool = False
 
 
-class SummaryEdited(Event):
+class SummaryEdited(Event, tag="summary_edited"):
     item_id: int
     summary: str
 
 
-class CompactionUndone(Event):
+class CompactionUndone(Event, tag="compaction_undone"):
     item_id: int
 
 
@@ -227,7 +227,7 @@ class Question(Event):
     question_id: int
 
 
-class ApprovalRequested(Question):
+class ApprovalRequested(Question, tag="approval_requested"):
     tool: str
     subject: str  # the whole command, the path, the URL or the arguments
     reason: str
@@ -235,7 +235,7 @@ class ApprovalRequested(Question):
     always_rules: tuple[str, ...] = ()  # what "always" would remember; empty if it is not on offer
 
 
-class FormRequested(Question):
+class FormRequested(Question, tag="form_requested"):
     """An MCP server wants values for a flat JSON schema, or wants the user to open `url`."""
 
     server: str
@@ -244,54 +244,54 @@ class FormRequested(Question):
     url: str = ""
 
 
-class TrustRequested(Question):
+class TrustRequested(Question, tag="trust_requested"):
     project: str
     settings: tuple[str, ...]  # exactly what would run or change
     contents: tuple[str, ...]  # the project's instructions, skills and commands
 
 
-class SetupRequested(Question):
+class SetupRequested(Question, tag="setup_requested"):
     found: tuple[FoundModel, ...]
     error: str = ""
 
 
-class QuestionAnswered(Event):
+class QuestionAnswered(Event, tag="question_answered"):
     question_id: int
 
 
-class QuestionWithdrawn(Event):
+class QuestionWithdrawn(Event, tag="question_withdrawn"):
     question_id: int
 
 
 # Replies to a front end's own questions
 
 
-class MentionsCompleted(Event):
+class MentionsCompleted(Event, tag="mentions_completed"):
     query: str
     mentions: tuple[str, ...]  # without the "@"
 
 
-class ConversationsListed(Event):
+class ConversationsListed(Event, tag="conversations_listed"):
     conversations: tuple[ConversationRow, ...]
 
 
-class RewindPointsListed(Event):
+class RewindPointsListed(Event, tag="rewind_points_listed"):
     points: tuple[RewindPoint, ...]
 
 
-class RewindPreviewed(Event):
+class RewindPreviewed(Event, tag="rewind_previewed"):
     item_id: int
     messages_removed: int
     files: tuple[FileRestore, ...]
 
 
-class ContextListed(Event):
+class ContextListed(Event, tag="context_listed"):
     items: tuple[ContextItem, ...]
     pinned_tokens: int
     pin_budget: int
 
 
-class ItemRead(Event):
+class ItemRead(Event, tag="item_read"):
     """The whole original: `text`, or the file at `path` if it was spilled. A summary gives its own text."""
 
     item_id: int
@@ -300,7 +300,7 @@ class ItemRead(Event):
     path: str | None = None
 
 
-class SteerPreviewed(Event):
+class SteerPreviewed(Event, tag="steer_previewed"):
     steer: Steer
     refusal: str = ""
     items: int = 0
@@ -309,7 +309,7 @@ class SteerPreviewed(Event):
     cost: float | None = None
 
 
-class ServerDescribed(Event):
+class ServerDescribed(Event, tag="server_described"):
     """Sent again whenever the server last asked about changes."""
 
     server: ServerRow

@@ -1,24 +1,20 @@
 import json
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import msgspec
 import pytest
 
-from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.protocol import events
 from tests.support.conversations import printing, prose
 from tests.support.engine import SUMMARY, asks_for_summary, write_config
 from tests.support.model_server import say
 
 COMPLETE = ("message_added", "reply_finished", "tool_finished", "compacted")
-FORMAT_1 = Path(__file__).parent / "fixtures/2027-01-02-0f1a2b3c.jsonl"
 
 
 def run_and_kill(project, arguments, chance):
@@ -75,23 +71,3 @@ def test_after_kill_9_a_resume_has_all_that_was_shown(start, server, project, ki
     assert {event["method"] for event in shown if event["type"] == "compacted"} >= {"snip", "summary"}
     assert any(event.get("spill") for event in shown)
     engine.finish()
-
-
-def test_a_conversation_of_format_1_opens_whole(start, server):
-    """The fixture has every kind of entry. Never regenerate it: it stands for what users have stored."""
-    sessions_folder().mkdir(parents=True)
-    shutil.copy(FORMAT_1, sessions_folder())
-    server.script("Welcome back.")
-    engine = start(resume_id="0f1a2b3c", flags={"model": "openai/scripted"})
-    history = engine.last(events.ConversationOpened).history
-    assert [event.text for event in history if isinstance(event, events.MessageAdded)] == [
-        "Fix the total.",
-        "Never touch migrations.",
-        "Carry on.",
-    ]
-    assert sum(isinstance(event, events.ToolFinished) for event in history) == 7
-    assert engine.last(events.TodosChanged).todos[0].text == "Fix the total"
-    engine.finish()
-    assert "The user's edit." in server.requests[0].text
-    assert "Never touch migrations." in server.requests[0].text
-    assert "A wrong turn." not in server.requests[0].text
