@@ -1,5 +1,5 @@
 import sys
 
-from swifty_tui.cli import main
+from swifty_tui.cli.main import main
 
 sys.exit(main())

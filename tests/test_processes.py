@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from swifty_tui.processes import run_command
+from swifty_tui.execution.processes import run_command
 from tests.support.tools import is_running, until
 
 
@@ -66,7 +66,7 @@ async def test_a_child_left_running_neither_hangs_the_call_nor_blocks_on_its_out
 async def test_a_child_left_running_ends_even_if_swifty_is_killed(tmp_path):
     program = """
 import asyncio, os, sys
-from swifty_tui.processes import run_command
+from swifty_tui.execution.processes import run_command
 output = bytearray()
 asyncio.run(run_command("sleep 100 & echo $!", cwd=".", environment=os.environ, timeout=60,
                         on_output=output.extend))

@@ -4,10 +4,10 @@ import random
 import pytest
 from msgspec import field
 
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError, Count
-from swifty_tui.record import Record
-from swifty_tui.yaml_files import load_yaml
-from swifty_tui.yaml_nodes import MAX_BYTES
+from swifty_tui.config.yaml_files import load_yaml
+from swifty_tui.config.yaml_nodes import MAX_BYTES
 
 
 class Part(Record):

@@ -11,14 +11,14 @@ from typing import Any
 import msgspec
 import yaml
 
+from swifty_tui.base.paths import with_tilde, write_private
 from swifty_tui.config.load import user_config_path
 from swifty_tui.config.models import ROUTE_KEYS
 from swifty_tui.config.other_clients import SECTIONS
 from swifty_tui.config.schema import ConfigError, ModelSettings, ServerSettings
 from swifty_tui.config.settings import split_settings
 from swifty_tui.config.variables import VariableError, expand
-from swifty_tui.storage import with_tilde, write_private
-from swifty_tui.yaml_nodes import LOADER, Node, parse_nodes, read_small_file
+from swifty_tui.config.yaml_nodes import LOADER, Node, parse_nodes, read_small_file
 
 UNWRAPPED = 1 << 30
 

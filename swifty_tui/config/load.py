@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
+from swifty_tui.base.paths import swifty_home, with_tilde
+from swifty_tui.base.record import Record
+from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.models import MODEL_KEYS, override
 from swifty_tui.config.schema import Config, ConfigError, ModelSettings
 from swifty_tui.config.settings import Setting, split_settings
 from swifty_tui.config.trust import describe, digest_of, needing_trust, stored_answer
 from swifty_tui.config.variables import VariableError
-from swifty_tui.record import Record
-from swifty_tui.storage import swifty_home, with_tilde
-from swifty_tui.text import valid_unicode
-from swifty_tui.yaml_nodes import Node, read_nodes
+from swifty_tui.config.yaml_nodes import Node, read_nodes
 
 # Other clients read this one too, and may take what Swifty does not. A mistake in it is only a warning.
 SHARED_FILE = ".mcp.json"

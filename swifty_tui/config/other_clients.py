@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from swifty_tui.yaml_nodes import Node
+from swifty_tui.config.yaml_nodes import Node
 
 SECTIONS = ("mcp_servers", "mcpServers", "servers")
 RENAMED = {"serverUrl": "url", "httpUrl": "url", "transport": "type", "transportType": "type"}

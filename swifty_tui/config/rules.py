@@ -2,7 +2,7 @@
 
 import re
 
-from swifty_tui.record import Record
+from swifty_tui.base.record import Record
 
 _RULE = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 _NAME = re.compile(r"[\w*.-]+")

@@ -4,15 +4,16 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.record import Record
 from swifty_tui.protocol.values import PermissionMode
-from swifty_tui.record import Record
 
 Count = Annotated[int, Meta(gt=0, le=10**12)]
 Seconds = Annotated[float, Meta(gt=0, le=10_000_000)]
 SnipTiming = Literal["auto", "pressure", "always", "never"]
 
 
-class ConfigError(Exception):
+class ConfigError(UserError):
     """A mistake in a file that the user wrote. The message names the file, the line and the cause."""
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
 
+from swifty_tui.base.record import Record
 from swifty_tui.config.other_clients import with_own_words
 from swifty_tui.config.rules import parse_rule
 from swifty_tui.config.schema import (
@@ -17,9 +18,8 @@ from swifty_tui.config.schema import (
     ServerSettings,
 )
 from swifty_tui.config.variables import expand, has_variables
-from swifty_tui.record import Record
-from swifty_tui.yaml_files import convert, record_fields
-from swifty_tui.yaml_nodes import Node
+from swifty_tui.config.yaml_files import convert, record_fields
+from swifty_tui.config.yaml_nodes import Node
 
 GROUPS = (FileSettings, CompactionSettings, HookSettings)
 # The shell expands these itself when they run, with proper quoting.

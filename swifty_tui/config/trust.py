@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from swifty_tui.base.masking import MASK
+from swifty_tui.base.paths import project_folder, write_private
 from swifty_tui.config.models import MODEL_KEYS, ROUTE_KEYS
 from swifty_tui.config.settings import Setting
-from swifty_tui.masking import MASK
-from swifty_tui.storage import project_folder, write_private
 
 if TYPE_CHECKING:
     from swifty_tui.config.load import Loaded

@@ -5,9 +5,9 @@ import re
 
 from msgspec.structs import replace
 
+from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.schema import ConfigError
-from swifty_tui.text import valid_unicode
-from swifty_tui.yaml_nodes import Node
+from swifty_tui.config.yaml_nodes import Node
 
 # "env:" is how Cursor and VS Code spell it.
 VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")

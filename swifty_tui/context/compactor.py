@@ -2,27 +2,28 @@
 
 from collections.abc import Callable
 
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.text import format_tokens
 from swifty_tui.context import spill
 from swifty_tui.context.budget import IMAGE_BYTES
 from swifty_tui.context.context import Context, Outgoing
-from swifty_tui.context.digest import digest
 from swifty_tui.context.kernel import RefusedError
-from swifty_tui.context.restore import plan_summary
-from swifty_tui.context.summaries import Summaries, settled_items
+from swifty_tui.context.summary.background import BackgroundSummary, settled_items
+from swifty_tui.context.summary.digest import digest
+from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation.entries import Plan
 from swifty_tui.llm.interface import Failure
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import CompactionFailed, Notice
-from swifty_tui.sizes import format_tokens
 
 
-class CannotFitError(Exception):
+class CannotFitError(UserError):
     """No compaction can make the next request fit."""
 
 
 class Compactor:
     def __init__(
-        self, context: Context, summaries: Summaries, emit: Emit, explain: Callable[[Exception], str]
+        self, context: Context, summaries: BackgroundSummary, emit: Emit, explain: Callable[[Exception], str]
     ) -> None:
         self._context = context
         self._summaries = summaries

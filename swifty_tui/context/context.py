@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from swifty_tui.base.paths import with_tilde
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
-from swifty_tui.context import economy
 from swifty_tui.context.budget import ECONOMY_FLOOR_TOKENS, MARKER_WORTH_CHARS, Budget
 from swifty_tui.context.kernel import Kernel
-from swifty_tui.context.snip import Snipper
+from swifty_tui.context.snip import economy
+from swifty_tui.context.snip.snipper import Snipper
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import (
@@ -28,7 +29,6 @@ from swifty_tui.conversation.reads import identical_read
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import Completion, Failure, ModelInfo, Request
 from swifty_tui.protocol import Emit
-from swifty_tui.storage import with_tilde
 
 OUTLOOK_ITEMS_PER_ENTRY = 100
 POINTER = (
@@ -50,7 +50,7 @@ class Outgoing(NamedTuple):
 
 
 class _Surveyed(NamedTuple):
-    survey: economy.Survey
+    survey: economy.SnipOptions
     next_id: int
     basis: tuple[View, int, Budget]
 
@@ -87,7 +87,7 @@ class Context:
     def economises(self) -> bool:
         return self.settings.snip == "auto" and self.view.pressure > ECONOMY_FLOOR_TOKENS
 
-    def survey(self, entries_behind: int = 0) -> economy.Survey:
+    def survey(self, entries_behind: int = 0) -> economy.SnipOptions:
         """What could be snipped now. It reads the whole context."""
         last, now = self._surveyed, self.conversation.next_id
         basis = self.view, self.view.epoch, self.budget
@@ -96,7 +96,7 @@ class Context:
             last = self._surveyed = _Surveyed(survey, now, basis)
         return last.survey
 
-    def outlook(self) -> economy.Survey:
+    def outlook(self) -> economy.SnipOptions:
         """While no snip is near, a recent survey will do, and a round costs no more as the context grows."""
         recent = self.survey(entries_behind=len(self.view.live) // OUTLOOK_ITEMS_PER_ENTRY)
         return self.survey() if recent.bargain and recent.bargain.is_near else recent

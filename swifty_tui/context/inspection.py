@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import pinned_tokens
 from swifty_tui.conversation.entries import Reply, Result, Summary
@@ -15,10 +16,9 @@ from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.narration import shown_arguments
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import ToolCall, ToolSpec
+from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.events import ContextListed, ItemRead
 from swifty_tui.protocol.values import ContextItem
-from swifty_tui.text import first_line
-from swifty_tui.tokens import FRAME_TOKENS, count_tokens, count_tool
 
 INSTRUCTIONS_HEADING = "\n\n# Instructions from "
 RESTORED_ID = -2  # the fixed parts count down from here; -1 is a call that is not in the log

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.text import format_tokens
 from swifty_tui.context.budget import Budget
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import (
@@ -24,11 +27,9 @@ from swifty_tui.conversation.narration import mark_of
 from swifty_tui.conversation.view import View
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import ItemsMarked
-from swifty_tui.sizes import format_tokens
-from swifty_tui.storage import with_tilde
 
 
-class RefusedError(Exception):
+class RefusedError(UserError):
     """A plan was not committed, and nothing has changed. The message is for the user."""
 
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.text import format_bytes
 from swifty_tui.context.budget import ROUND_CHARS, SPILL_CHARS, Budget
-from swifty_tui.context.markers import stub_calls
+from swifty_tui.context.snip.markers import stub_calls
 from swifty_tui.conversation.entries import Replacement, Result, Rewrite
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.view import View
+from swifty_tui.llm.tokens import count_message, count_tokens, exceeds
 from swifty_tui.protocol.values import Spill
-from swifty_tui.sizes import format_bytes
-from swifty_tui.storage import with_tilde
-from swifty_tui.tokens import count_message, count_tokens, exceeds
 
 HEAD_CHARS = 2_000
 END_CHARS = 500

@@ -1,8 +1,8 @@
 """The user's own changes to the context, as plans for the kernel."""
 
-from swifty_tui.context import markers
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import RefusedError
+from swifty_tui.context.snip import markers
 from swifty_tui.conversation.entries import (
     Pin,
     Plan,

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.base.text import first_line, valid_unicode
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Header, UserMessage
 from swifty_tui.conversation.log import InUseError, Log, StorageError, decode_entry
 from swifty_tui.conversation.outputs import Outputs, outputs_root
 from swifty_tui.protocol.values import ConversationRow
-from swifty_tui.storage import swifty_home, write_private
-from swifty_tui.text import first_line, valid_unicode
 
 DATE_CHARS = len("2000-01-01-")
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from swifty_tui.base.paths import with_tilde
 from swifty_tui.conversation.entries import Entry, Rewind
 from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.conversation.log import Log, StorageError
 from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.view import View
-from swifty_tui.storage import with_tilde
 
 
 class Conversation:

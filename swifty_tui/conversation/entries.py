@@ -7,13 +7,13 @@ from typing import Literal
 
 from msgspec import field
 
+from swifty_tui.base.record import Record, Tagged
 from swifty_tui.llm.interface import Image, Message, ToolCall, ToolSpec, Usage
 from swifty_tui.protocol.values import Origin, Spill, Trigger
-from swifty_tui.record import Record, Tagged
-from swifty_tui.tools.interface import Facts, FileChange
+from swifty_tui.tools.interface import FileChange, ResultFacts
 
 FORMAT = 1
-NO_FACTS = Facts()
+NO_FACTS = ResultFacts()
 
 
 class Briefing(Record):
@@ -47,7 +47,7 @@ class UserMessage(Stamped, tag="user_message"):
     images: tuple[Image, ...] = ()
     attachments: tuple[str, ...] = ()
     spill: Spill | None = None
-    facts: Facts = NO_FACTS
+    facts: ResultFacts = NO_FACTS
     briefing: Briefing | None = None
 
 
@@ -79,7 +79,7 @@ class Result(Stamped, tag="result"):
     seconds: float = 0.0
     images: tuple[Image, ...] = ()
     spill: Spill | None = None
-    facts: Facts = NO_FACTS
+    facts: ResultFacts = NO_FACTS
     points_to: int | None = None  # an earlier read that stands for this one
     from_user: bool = False  # holds the user's own words, such as the reason for a refusal
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from swifty_tui.base.paths import swifty_home, with_tilde, write_private
+from swifty_tui.base.text import format_tokens
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.protocol.events import Compacted, Event, MessageAdded, ReplyFinished, ToolFinished
-from swifty_tui.sizes import format_tokens
-from swifty_tui.storage import swifty_home, with_tilde, write_private
 
 SPEAKERS = {"continuation": "Swifty, to the model", "shell": "You, in the shell"}
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from swifty_tui.conversation.entries import NO_FACTS, Content, Reply, Result, Summary, UserMessage
 from swifty_tui.llm.interface import Message
+from swifty_tui.llm.tokens import count_message
 from swifty_tui.protocol.values import ItemState, Spill
-from swifty_tui.tokens import count_message
-from swifty_tui.tools.interface import Facts
+from swifty_tui.tools.interface import ResultFacts
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Item:
         return count_message(self.message)
 
     @cached_property
-    def facts(self) -> Facts:
+    def facts(self) -> ResultFacts:
         return self.entry.facts if isinstance(self.entry, UserMessage | Result) else NO_FACTS
 
     @property

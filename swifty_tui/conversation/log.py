@@ -9,14 +9,15 @@ from pathlib import Path
 
 import msgspec
 
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.paths import make_private_folder, with_tilde
+from swifty_tui.base.record import Record
 from swifty_tui.conversation.entries import FORMAT, Entry, Header, Setup
-from swifty_tui.record import Record
-from swifty_tui.storage import make_private_folder, with_tilde
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 
 
-class StorageError(Exception):
+class StorageError(UserError):
     """A conversation cannot be read or written. The message names the file and the cause."""
 
 

@@ -1,6 +1,6 @@
 """Turns a tiktoken estimate into the provider's own count."""
 
-from swifty_tui.record import Record
+from swifty_tui.base.record import Record
 
 # Growth says more than totals do, since totals include the provider's fixed overhead.
 # The ratio of the totals stands in until about this many tokens of growth have been seen.

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from swifty_tui.base.paths import make_private_folder, swifty_home, write_private
 from swifty_tui.conversation.item import Item
-from swifty_tui.storage import make_private_folder, swifty_home, write_private
 
 
 def outputs_root() -> Path:

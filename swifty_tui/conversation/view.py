@@ -29,8 +29,8 @@ from swifty_tui.conversation.entries import (
 from swifty_tui.conversation.item import Item, first_state, is_prompt, message_of
 from swifty_tui.conversation.meter import Meter
 from swifty_tui.llm.interface import ToolCall, ToolSpec
+from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.values import Todo
-from swifty_tui.tokens import FRAME_TOKENS, count_tokens, count_tool
 
 
 class Tally(NamedTuple):

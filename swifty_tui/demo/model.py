@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.demo.script import ENCORE, SUMMARY, Step
 from swifty_tui.llm.interface import Completion, Delta, Message, ModelInfo, Request, ToolCall, Usage
-from swifty_tui.tokens import count_message, count_tokens, count_tool
+from swifty_tui.llm.tokens import count_message, count_tokens, count_tool
 
 WINDOW = 24_000
 PAUSE_SECONDS = 0.8

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from swifty_tui.base.paths import swifty_home, write_private
 from swifty_tui.demo.script import PROMPT, RUN_TESTS, STEPS, Step
 from swifty_tui.demo.shop import build_shop
-from swifty_tui.engine.launch import Launch
-from swifty_tui.engine.worker import EngineThread
+from swifty_tui.engine.options import EngineOptions
+from swifty_tui.engine.thread import EngineThread
 from swifty_tui.llm.interface import Model
 from swifty_tui.protocol.commands import Compact, Prompt
-from swifty_tui.storage import swifty_home, write_private
 
 SETTINGS = {
     "model": "scripted demo",
@@ -22,14 +22,14 @@ SETTINGS = {
     "permissions": [
         {"rule": rule, "effect": "allow"} for rule in (f"Bash({RUN_TESTS})", "mcp__tracker__*(*)")
     ],
-    "mcp_servers": {"tracker": {"command": sys.executable, "args": ["-m", "swifty_tui.mcp.demo_server"]}},
+    "mcp_servers": {"tracker": {"command": sys.executable, "args": ["-m", "swifty_tui.demo.mcp_server"]}},
 }
 
 
 @contextmanager
 def staged(
     interactive: bool = True, pace: float = 1.0, steps: Sequence[Step] = STEPS
-) -> Iterator[tuple[Launch, EngineThread]]:
+) -> Iterator[tuple[EngineOptions, EngineThread]]:
     def make_model() -> Model:
         from swifty_tui.demo.model import ScriptedModel
 
@@ -45,7 +45,7 @@ def staged(
             (home / "bin/python").symlink_to(Path(sys.executable).resolve())
             write_private(swifty_home() / "config.yaml", json.dumps(SETTINGS).encode())
             environment = {**os.environ, "PATH": f"{home / 'bin'}:{os.environ.get('PATH', os.defpath)}"}
-            launch = Launch(
+            launch = EngineOptions(
                 home / "shop", environment, interactive=interactive, make_model=make_model, scripted=True
             )
             engine = EngineThread(launch)

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable
 
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import Context
-from swifty_tui.context.summaries import Summaries
+from swifty_tui.context.summary.background import BackgroundSummary
 from swifty_tui.conversation.entries import Reply, UserMessage
-from swifty_tui.engine.briefing import Briefer, reminder
 from swifty_tui.engine.calls import CallRunner
 from swifty_tui.engine.continuations import Continuations
-from swifty_tui.engine.limits import Allowance, RepeatWatch
+from swifty_tui.engine.limits import RepeatWatch, TurnLimits
+from swifty_tui.engine.prompt_builder import PromptBuilder, reminder
 from swifty_tui.engine.replies import ReplyStream
 from swifty_tui.engine.workspace import Workspace
 from swifty_tui.llm.interface import Completion, ModelError
@@ -22,9 +22,9 @@ class Agent:
 
     def __init__(self, workspace: Workspace, context: Context, registry: ToolRegistry, emit: Emit) -> None:
         self.context = context
-        self.briefer = Briefer(workspace, context, registry)
+        self.prompt_builder = PromptBuilder(workspace, context, registry)
         self.calls = CallRunner(workspace, context, registry, emit)
-        self.summaries = Summaries(
+        self.summaries = BackgroundSummary(
             context, workspace.model, emit, workspace.hooks.before_compaction, workspace.explain
         )
         self._compactor = Compactor(context, self.summaries, emit, workspace.explain)
@@ -33,15 +33,15 @@ class Agent:
         self._emit = emit
 
     async def run_turn(
-        self, allowance: Allowance, continuations: Continuations, take_input: Callable[[], Awaitable[bool]]
+        self, limits: TurnLimits, continuations: Continuations, take_input: Callable[[], Awaitable[bool]]
     ) -> None:
         """`take_input` runs between rounds, and says whether it added something for the model to answer."""
         repeats = RepeatWatch()
         continuing, cut_off = False, ""
         while True:
-            allowance.check()
+            limits.check()
             reply, completion = await self._next_reply(continuing)
-            allowance.spend(reply)
+            limits.spend(reply)
             self.answer = cut_off + reply.text
             cut_off = self.answer if completion.finish == "length" else ""
             if reply.calls and (nudge := repeats.nudge(await self.calls.run_all(reply.calls))):
@@ -50,16 +50,16 @@ class Agent:
             if await take_input() or reply.calls:
                 continue
             if follow_up := await continuations.after(completion):
-                await self._go_on_with(follow_up, allowance)
+                await self._go_on_with(follow_up, limits)
                 continuing = True
             elif not await take_input():
                 return
 
     async def _next_reply(self, continuing: bool) -> tuple[Reply, Completion]:
         while True:
-            self.briefer.refresh()
+            self.prompt_builder.refresh()
             await self._compactor.make_room(continuing)
-            self.briefer.admit_tools()
+            self.prompt_builder.admit_tools()
             outgoing = self.context.next_request()
             try:
                 completion = await ReplyStream(self._model, self.context, outgoing, self._emit).complete()
@@ -68,10 +68,10 @@ class Agent:
                 failure = error.failure
                 if failure.kind in ("overflow", "too_large"):
                     await self._compactor.recover(failure, outgoing)
-                elif failure.kind != "bad_tool" or not self.briefer.withdraw_tools(failure):
+                elif failure.kind != "bad_tool" or not self.prompt_builder.withdraw_tools(failure):
                     raise
 
-    async def _go_on_with(self, message: UserMessage, allowance: Allowance) -> None:
-        allowance.check()
+    async def _go_on_with(self, message: UserMessage, limits: TurnLimits) -> None:
+        limits.check()
         await self._compactor.make_room(continuing=True)
         self.context.add_message(message)

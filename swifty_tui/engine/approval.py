@@ -4,13 +4,14 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from swifty_tui.engine.permissions import Verdict
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.text import first_line
 from swifty_tui.engine.workspace import Workspace
+from swifty_tui.permissions import Verdict
+from swifty_tui.project.files import display_name
 from swifty_tui.protocol.commands import AnswerApproval
 from swifty_tui.protocol.events import ApprovalRequested
-from swifty_tui.text import first_line
-from swifty_tui.tools.files import display_name
-from swifty_tui.tools.interface import Action, ToolError
+from swifty_tui.tools.interface import Action
 
 NOBODY_TO_ASK = "Refused: this needs the user's approval, and nobody is here to give it."
 

@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.context import Context
-from swifty_tui.context.markers import WRITING_TOOLS, quotes_stub
+from swifty_tui.context.snip.markers import WRITING_TOOLS, quotes_stub
 from swifty_tui.conversation.entries import Result
 from swifty_tui.conversation.narration import as_object, tool_finished
 from swifty_tui.conversation.reads import known_version
@@ -22,8 +23,8 @@ from swifty_tui.engine.workspace import Workspace
 from swifty_tui.llm.interface import ToolCall
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import ToolProgressed, ToolStarted
-from swifty_tui.tools.bash import MAX_SECONDS
-from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolError, ToolOutput
+from swifty_tui.tools.builtin.bash import MAX_SECONDS
+from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolOutput
 from swifty_tui.tools.registry import ToolRegistry
 
 STUB_REFUSAL = "This holds a marker for a snipped argument, not the real text. Write out the text itself."

@@ -49,8 +49,8 @@ class Continuations:
         self._cut_off.append(completion.text)
         return Offer(GO_ON + SMALLER_CALLS * bool(completion.calls), "truncation")
 
-    async def _ask(self, last_words: str) -> Offer | None:
+    async def _ask(self, last_reply: str) -> Offer | None:
         for offerer in self._offerers:
-            if offer := await offerer(last_words, self._count):
+            if offer := await offerer(last_reply, self._count):
                 return offer
         return None

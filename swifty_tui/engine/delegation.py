@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.context.context import Context
 from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.conversation.conversation import Conversation
@@ -13,12 +14,12 @@ from swifty_tui.conversation.entries import Entry, Expense, FileChanged, Reply, 
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.continuations import Continuations
-from swifty_tui.engine.limits import Allowance, StoppedError
+from swifty_tui.engine.limits import StoppedError, TurnLimits
 from swifty_tui.engine.workspace import Workspace
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.prompts import prompt
 from swifty_tui.protocol.events import Event, Notice, Retrying, ToolFinished, ToolProgressed, ToolStarted
-from swifty_tui.tools.interface import Action, Facts, ToolContext, ToolError, ToolOutput
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput
 from swifty_tui.tools.registry import ToolRegistry
 
 
@@ -39,7 +40,7 @@ class AgentTool:
     )
 
     def __init__(
-        self, workspace: Workspace, registry: ToolRegistry, parent: Callable[[], tuple[Context, Allowance]]
+        self, workspace: Workspace, registry: ToolRegistry, parent: Callable[[], tuple[Context, TurnLimits]]
     ) -> None:
         self._workspace = workspace
         self._registry = registry
@@ -50,7 +51,7 @@ class AgentTool:
         return Action(self.spec.name, "none", task, partial(self._run, task, context.call_id))
 
     async def _run(self, task: str, call_id: str) -> ToolOutput:
-        workspace, (parent, allowance) = self._workspace, self._parent()
+        workspace, (parent, limits) = self._workspace, self._parent()
         conversation = start_conversation(workspace.project, inside=parent.conversation)
         relay = _Relay(workspace, parent.conversation, call_id)
         conversation.on_append = relay.entry
@@ -60,13 +61,13 @@ class AgentTool:
         try:
             context.add_message(UserMessage(f"{task}\n\n{prompt('delegated')}", "synthetic"))
             continuations = Continuations(workspace.config.max_continuations)
-            await agent.run_turn(allowance.for_delegate(), continuations, _no_input)
+            await agent.run_turn(limits.for_delegate(), continuations, _no_input)
         except StoppedError as error:
             raise ToolError(f"The task is unfinished. {error}") from error
         finally:
             agent.summaries.cancel("The task ended.")
             conversation.log.close()
-        return ToolOutput(agent.answer, facts=Facts(document=True))
+        return ToolOutput(agent.answer, facts=ResultFacts(document=True))
 
 
 async def _no_input() -> bool:

@@ -6,19 +6,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.entries import Reply, UserMessage
 from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.briefing import reminder
 from swifty_tui.engine.inbox import Input, as_typed
 from swifty_tui.engine.mentions import existing_path, find_mentions
+from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.workspace import Workspace
 from swifty_tui.mcp.hub import McpHub
+from swifty_tui.project.files import as_text
 from swifty_tui.protocol.commands import Prompt, Retry, RunShell, RunSlashCommand
-from swifty_tui.tools.files import as_text
-from swifty_tui.tools.interface import Facts, ToolError, ToolOutput
-from swifty_tui.tools.skill import skill_text
+from swifty_tui.tools.builtin.skill import skill_text
+from swifty_tui.tools.interface import ResultFacts, ToolOutput
 
 MAX_SPILLED_FILE_BYTES = 10 << 20  # of a larger file, the model gets the first page
 
@@ -58,7 +59,7 @@ class Delivery:
     async def _run_slash_command(self, command: RunSlashCommand) -> None:
         extensions, typed = self._workspace.extensions, as_typed(command)
         if skill := extensions.skills.get(command.name):
-            loaded = UserMessage(skill_text(skill), "note", facts=Facts(skill=skill.name))
+            loaded = UserMessage(skill_text(skill), "note", facts=ResultFacts(skill=skill.name))
             await self._say(UserMessage(typed), {f"skill {skill.name}": loaded})
         elif custom := extensions.commands.get(command.name):
             await self._say(UserMessage(custom.expand(command.arguments), shown=typed), {})
@@ -80,7 +81,7 @@ class Delivery:
         if path := existing_path(mention, self._workspace.project):
             output = await self._read(path)
         elif (text := await self._hub.read_mention(mention)) is not None:
-            output = ToolOutput(text, facts=Facts(document=True))
+            output = ToolOutput(text, facts=ResultFacts(document=True))
         else:
             return None
         text = f'<attached name="{mention}">\n{output.text}\n</attached>'
@@ -94,7 +95,7 @@ class Delivery:
         read = page.facts.read
         if not read or read.whole or Path(read.path).stat().st_size > MAX_SPILLED_FILE_BYTES:
             return page
-        return ToolOutput(as_text(Path(read.path).read_bytes()), facts=Facts(document=True))
+        return ToolOutput(as_text(Path(read.path).read_bytes()), facts=ResultFacts(document=True))
 
     async def _run_shell(self, entry: RunShell) -> None:
         context, name = self._agent.context, f"shell_{secrets.token_hex(4)}"

@@ -1,5 +1,6 @@
 """Routes each command to the part of the engine that carries it out."""
 
+from swifty_tui.base.paths import with_tilde
 from swifty_tui.context import steering
 from swifty_tui.conversation.archive import list_conversations, resume_conversation, start_conversation
 from swifty_tui.conversation.export import export
@@ -7,7 +8,6 @@ from swifty_tui.engine import rewind
 from swifty_tui.engine.inbox import Input
 from swifty_tui.engine.session import Session
 from swifty_tui.protocol import commands, events
-from swifty_tui.storage import with_tilde
 
 
 async def dispatch(session: Session, command: commands.Command) -> None:

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import Message, Model, ModelError, Request, ToolSpec
 from swifty_tui.llm.keys import key_variables
 from swifty_tui.llm.servers import ModelList, OllamaDetails, OllamaList, fetch
 from swifty_tui.protocol.values import FoundModel
-from swifty_tui.record import Record
 
 USUAL_MODELS = (
     "anthropic/claude-sonnet-5-5",

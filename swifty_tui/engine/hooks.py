@@ -9,11 +9,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from swifty_tui.base.record import Record
+from swifty_tui.base.text import first_line, format_bytes, last_line
 from swifty_tui.config.schema import Hook, HookSettings
-from swifty_tui.processes import run_command
-from swifty_tui.record import Record
-from swifty_tui.sizes import format_bytes
-from swifty_tui.text import first_line, last_line
+from swifty_tui.execution.processes import run_command
 
 MAX_OUTPUT_BYTES = 16 << 10
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from swifty_tui.conversation.entries import Reply
-from swifty_tui.engine.launch import Launch
+from swifty_tui.engine.options import EngineOptions
 
 NUDGE_AT = 3
 STOP_AT = 6
@@ -16,10 +16,10 @@ class StoppedError(Exception):
     pass
 
 
-class Allowance:
+class TurnLimits:
     """One turn's `--max-rounds` and `--max-cost`. `total_cost` includes delegated tasks."""
 
-    def __init__(self, launch: Launch, total_cost: Callable[[], float]) -> None:
+    def __init__(self, launch: EngineOptions, total_cost: Callable[[], float]) -> None:
         self._launch = launch
         self._total_cost = total_cost
         self._cost_before = total_cost()
@@ -30,7 +30,7 @@ class Allowance:
     def cost(self) -> float:
         return self._total_cost() - self._cost_before
 
-    def for_delegate(self) -> "Allowance":
+    def for_delegate(self) -> "TurnLimits":
         """A delegated task has rounds of its own, and spends the same money."""
         delegated = copy.copy(self)
         delegated.rounds = 0

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FileChanged, UserMessage
 from swifty_tui.conversation.item import Item
+from swifty_tui.project.files import display_name, file_version, replace_file, unified_diff
 from swifty_tui.protocol.events import RewindPointsListed, RewindPreviewed
 from swifty_tui.protocol.values import FileRestore, RewindPoint
-from swifty_tui.text import first_line
-from swifty_tui.tools.files import display_name, file_version, replace_file, unified_diff
 from swifty_tui.tools.interface import FileChange
 
 

@@ -3,25 +3,27 @@
 import asyncio
 from contextlib import AsyncExitStack
 
+from swifty_tui.base.crash import report_crash
+from swifty_tui.base.masking import Masker
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.conversation.log import StorageError
-from swifty_tui.crash import report_crash
 from swifty_tui.engine.dispatch import dispatch
 from swifty_tui.engine.inbox import Inbox, Input
-from swifty_tui.engine.launch import Launch
+from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.questions import Questions
 from swifty_tui.engine.session import Session
 from swifty_tui.engine.startup import first_conversation, settle_configuration
 from swifty_tui.engine.workspace import Workspace
 from swifty_tui.llm.interface import Model
 from swifty_tui.llm.keys import provider_keys
-from swifty_tui.masking import Masker
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.commands import Answer, Command, Interrupt, TakeBack
 from swifty_tui.protocol.events import EngineStopped, Notice
 
 
-async def serve(launch: Launch, model: Model, commands: asyncio.Queue[Command | None], emit: Emit) -> None:
+async def serve(
+    launch: EngineOptions, model: Model, commands: asyncio.Queue[Command | None], emit: Emit
+) -> None:
     """Returns when `commands` yields None."""
     service = _Service(launch, model, emit)
     running = asyncio.create_task(service.run())
@@ -32,7 +34,7 @@ async def serve(launch: Launch, model: Model, commands: asyncio.Queue[Command | 
 
 
 class _Service:
-    def __init__(self, launch: Launch, model: Model, emit: Emit) -> None:
+    def __init__(self, launch: EngineOptions, model: Model, emit: Emit) -> None:
         self._launch = launch
         self._model = model
         self._emit = emit

@@ -15,23 +15,23 @@ from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine import rewind
 from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.briefing import reminder
 from swifty_tui.engine.delegation import AgentTool
-from swifty_tui.engine.file_index import FileIndex
 from swifty_tui.engine.inbox import Inbox
-from swifty_tui.engine.servers import Servers
+from swifty_tui.engine.mcp_host import Servers
+from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.status import read_status
 from swifty_tui.engine.turns import Turns
 from swifty_tui.engine.workspace import Workspace
+from swifty_tui.project.file_index import FileIndex
+from swifty_tui.project.files import display_name
 from swifty_tui.protocol import commands, events
 from swifty_tui.tools.builtin import core_tools
-from swifty_tui.tools.files import display_name
+from swifty_tui.tools.builtin.jobs import Jobs
+from swifty_tui.tools.builtin.skill import LoadSkill
+from swifty_tui.tools.builtin.todo import TodoWrite
+from swifty_tui.tools.builtin.web_fetch import WebFetch
 from swifty_tui.tools.interface import Tool
-from swifty_tui.tools.jobs import Jobs
 from swifty_tui.tools.registry import ToolRegistry
-from swifty_tui.tools.skill import LoadSkill
-from swifty_tui.tools.todo import TodoWrite
-from swifty_tui.tools.web_fetch import WebFetch
 
 
 class Session:
@@ -50,7 +50,7 @@ class Session:
         core, skills = core_tools(), workspace.extensions.skills
         seldom: list[Tool] = [WebFetch(), *self.jobs.tools(), *([LoadSkill(skills)] if skills else [])]
         for_tasks = ToolRegistry(core, seldom, self.servers.hub)
-        delegate = AgentTool(workspace, for_tasks, lambda: (self.context, self.turns.allowance))
+        delegate = AgentTool(workspace, for_tasks, lambda: (self.context, self.turns.limits))
         self.registry = ToolRegistry(core, [TodoWrite(), delegate, *seldom], self.servers.hub)
 
     @property
@@ -95,7 +95,7 @@ class Session:
         def switch() -> None:
             self.agent.summaries.cancel("The model was switched.")
             self.context.model = model
-            self.agent.briefer.set_up()
+            self.agent.prompt_builder.set_up()
             self.show_status()
             self.show_gauge()
 
@@ -142,13 +142,15 @@ class Session:
             emit(events.Notice(f"Left alone, because you have edited them since: {left}.", "warning"))
 
     def inspect(self) -> Inspection:
-        return Inspection(self.context, self.agent.briefer.upcoming(), self.registry.server_of)
+        return Inspection(self.context, self.agent.prompt_builder.upcoming(), self.registry.server_of)
 
     def show_status(self) -> None:
         self.workspace.emit(events.StatusChanged(read_status(self.workspace, self.context)))
 
     def show_gauge(self) -> None:
-        self.workspace.emit(events.GaugeChanged(read_gauge(self.context, self.agent.briefer.upcoming())))
+        self.workspace.emit(
+            events.GaugeChanged(read_gauge(self.context, self.agent.prompt_builder.upcoming()))
+        )
 
     async def _describe(self, name: str | None) -> ChosenModel:
         settings = choose_model(self.workspace.config, name)
@@ -165,7 +167,7 @@ class Session:
         # On a full disk it can still be read, and the next turn says what is wrong.
         with suppress(StorageError):
             self.context.close_lost_calls()
-            self.agent.briefer.set_up()
+            self.agent.prompt_builder.set_up()
         conversation.on_append = self._show_entry
         emit(events.ConversationOpened(conversation.id, self._narrator.history(conversation)))
         emit(events.TodosChanged(conversation.view.todos))

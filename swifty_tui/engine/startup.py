@@ -4,6 +4,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from swifty_tui.base.masking import Masker
+from swifty_tui.base.paths import with_tilde
 from swifty_tui.config import trust
 from swifty_tui.config.edit import save_model
 from swifty_tui.config.load import load_config
@@ -13,18 +15,16 @@ from swifty_tui.conversation.archive import list_conversations, resume_conversat
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.engine import first_run
-from swifty_tui.engine.launch import Launch
+from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.questions import Questions
-from swifty_tui.extensions.catalog import Extensions, load_extensions
+from swifty_tui.extensions.loader import Extensions, load_extensions
 from swifty_tui.llm.interface import Model
-from swifty_tui.masking import Masker
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.commands import AnswerSetup, AnswerTrust
 from swifty_tui.protocol.events import Notice, SetupRequested, TrustRequested
-from swifty_tui.storage import with_tilde
 
 
-def first_conversation(launch: Launch) -> Conversation:
+def first_conversation(launch: EngineOptions) -> Conversation:
     conversation_id = launch.resume_id
     if launch.continue_latest:
         latest = next(list_conversations(launch.project), None)
@@ -37,7 +37,7 @@ def first_conversation(launch: Launch) -> Conversation:
 
 
 async def settle_configuration(
-    launch: Launch, model: Model, questions: Questions, mask: Masker, emit: Emit
+    launch: EngineOptions, model: Model, questions: Questions, mask: Masker, emit: Emit
 ) -> tuple[Config, Extensions]:
     load = partial(load_config, launch.project, launch.flags, launch.trust_project)
     loaded, extensions = load(), load_extensions(launch.project)
@@ -65,7 +65,7 @@ async def settle_configuration(
 
 
 async def _choose_first_model(
-    launch: Launch, model: Model, questions: Questions, mask: Masker, emit: Emit
+    launch: EngineOptions, model: Model, questions: Questions, mask: Masker, emit: Emit
 ) -> ModelSettings:
     found = await first_run.find_models(launch.environment, first_run.DEFAULT_LOCAL_SERVERS)
     if not launch.interactive:

@@ -3,11 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
+from swifty_tui.base.paths import repository_root, with_tilde
 from swifty_tui.context.context import Context
 from swifty_tui.engine.workspace import Workspace
-from swifty_tui.places import repository_root
 from swifty_tui.protocol.values import Status
-from swifty_tui.storage import with_tilde
 
 
 def read_status(workspace: Workspace, context: Context) -> Status:

@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Callable
 
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.text import first_line
 from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.continuations import Continuations
 from swifty_tui.engine.delivery import Delivery
 from swifty_tui.engine.inbox import Inbox, as_typed
-from swifty_tui.engine.limits import Allowance, StoppedError
+from swifty_tui.engine.limits import StoppedError, TurnLimits
 from swifty_tui.engine.verify import Verifier
 from swifty_tui.engine.workspace import Workspace
 from swifty_tui.mcp.hub import McpHub
 from swifty_tui.protocol.events import Notice, TurnFinished, TurnStarted
 from swifty_tui.protocol.values import Outcome
-from swifty_tui.text import first_line
-from swifty_tui.tools.interface import ToolError
 
 
 class Turns:
@@ -25,7 +25,7 @@ class Turns:
         self._delivery = Delivery(workspace, agent, hub)
         self._task: asyncio.Task[None] | None = None
         self._postponed: list[Callable[[], None]] = []
-        self.allowance = self._new_allowance()
+        self.limits = self._new_allowance()
 
     @property
     def busy(self) -> bool:
@@ -34,7 +34,7 @@ class Turns:
     def wake(self) -> None:
         """Starts a turn if the user has sent something."""
         if self._inbox and not self._task:
-            self.allowance = self._new_allowance()
+            self.limits = self._new_allowance()
             self._agent.summaries.begin_turn()
             self._workspace.emit(TurnStarted())
             self._task = asyncio.create_task(self._run())
@@ -66,7 +66,7 @@ class Turns:
         continuations = Continuations(
             workspace.config.max_continuations, [workspace.hooks.on_stop, verifier.offer]
         )
-        await agent.run_turn(self.allowance, continuations, self._take_input)
+        await agent.run_turn(self.limits, continuations, self._take_input)
         verifier.raise_if_failing()
 
     async def _take_input(self) -> bool:
@@ -76,7 +76,7 @@ class Turns:
             try:
                 prompted |= await self._delivery.deliver(entry)
             except BaseException as error:
-                at_work = prompted or self.allowance.rounds
+                at_work = prompted or self.limits.rounds
                 if not (at_work and isinstance(error, ToolError)):
                     if not self._delivery.recorded:
                         self._inbox.put_back(entry)
@@ -93,9 +93,9 @@ class Turns:
         self._make_postponed_changes()
         self._agent.summaries.end_turn()
         priced = self._agent.context.conversation.ledger.cost is not None
-        text = self._agent.answer if self.allowance.rounds else ""
-        cost = self.allowance.cost if priced else None
-        self._workspace.emit(TurnFinished(outcome, reason, text, self.allowance.rounds, cost))
+        text = self._agent.answer if self.limits.rounds else ""
+        cost = self.limits.cost if priced else None
+        self._workspace.emit(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:
@@ -114,6 +114,6 @@ class Turns:
             except Exception as error:
                 self._workspace.emit(Notice(self._workspace.explain(error), "warning"))
 
-    def _new_allowance(self) -> Allowance:
+    def _new_allowance(self) -> TurnLimits:
         ledger = self._agent.context.conversation.ledger
-        return Allowance(self._workspace.launch, lambda: ledger.cost or 0.0)
+        return TurnLimits(self._workspace.launch, lambda: ledger.cost or 0.0)

@@ -11,7 +11,7 @@ from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.hooks import Offer
 from swifty_tui.engine.limits import StoppedError
 from swifty_tui.engine.workspace import Workspace
-from swifty_tui.tools.tree import open_tree
+from swifty_tui.project.tree import open_tree
 
 FAILED = (
     "The project's check failed. Fix the cause, or explain why it cannot be fixed.\n$ {command}\n{output}"
@@ -32,7 +32,7 @@ class Verifier:
         verifier._checked = await verifier._state()
         return verifier
 
-    async def offer(self, last_words: str, continuations: int) -> Offer | None:
+    async def offer(self, last_reply: str, continuations: int) -> Offer | None:
         if (
             not self._command
             or self._workspace.permissions.mode == "plan"

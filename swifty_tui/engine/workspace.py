@@ -1,22 +1,22 @@
 """What all agents of a session share."""
 
+from swifty_tui.base.crash import report_crash
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.masking import Masker
+from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.context.compactor import CannotFitError
 from swifty_tui.context.kernel import RefusedError
-from swifty_tui.context.summariser import SummaryError
+from swifty_tui.context.summary.writer import SummaryError
 from swifty_tui.conversation.log import StorageError
-from swifty_tui.crash import report_crash
 from swifty_tui.engine.hooks import Hooks
-from swifty_tui.engine.launch import Launch
-from swifty_tui.engine.permissions import Permissions
+from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.questions import Questions
-from swifty_tui.extensions.catalog import Extensions
+from swifty_tui.extensions.loader import Extensions
 from swifty_tui.llm.interface import Model, ModelError
-from swifty_tui.masking import Masker
+from swifty_tui.permissions import Permissions
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import Notice
-from swifty_tui.text import valid_unicode
-from swifty_tui.tools.interface import ToolError
 
 # Their messages are written for the user. Anything else is a bug.
 EXPECTED_ERRORS = (
@@ -35,7 +35,7 @@ EXPECTED_ERRORS = (
 class Workspace:
     def __init__(
         self,
-        launch: Launch,
+        launch: EngineOptions,
         config: Config,
         extensions: Extensions,
         model: Model,

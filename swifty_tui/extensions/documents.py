@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError
-from swifty_tui.record import Record
-from swifty_tui.storage import with_tilde
-from swifty_tui.yaml_files import convert
-from swifty_tui.yaml_nodes import Node, parse_nodes, read_small_file
+from swifty_tui.config.yaml_files import convert
+from swifty_tui.config.yaml_nodes import Node, parse_nodes, read_small_file
 
 OPENING = re.compile(r"\s*---[ \t]*\n")
 CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)

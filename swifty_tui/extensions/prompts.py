@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from swifty_tui.base.record import Record
 from swifty_tui.extensions.documents import Document, read_document
-from swifty_tui.record import Record
 
 NAME = re.compile(r"\w[\w.:-]{0,63}")
 PLACEHOLDER = "$ARGUMENTS"

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from swifty_tui.base.record import Tagged
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelInfo, Request
-from swifty_tui.record import Tagged
 
 LENGTH_BYTES = 4
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.record import Record
 
 
 class ToolSpec(Record):
@@ -101,7 +102,7 @@ class Failure(Record):
     tool: str | None = None
 
 
-class ModelError(Exception):
+class ModelError(UserError):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure

@@ -10,13 +10,13 @@ from collections.abc import AsyncGenerator, Callable
 
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm import channel
-from swifty_tui.llm.facts import Facts
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError, ModelInfo, Request
+from swifty_tui.llm.model_info import ModelInfoCache
 
 
 class ChildProcessModel:
     def __init__(self) -> None:
-        self._facts = Facts()
+        self._facts = ModelInfoCache()
         self._ids = itertools.count()
         self._child: _Child | None = None
 

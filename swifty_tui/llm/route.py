@@ -4,10 +4,10 @@ import ipaddress
 import os
 from urllib.parse import urlsplit
 
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm.catalog import look_up
 from swifty_tui.llm.keys import key_in
-from swifty_tui.record import Record
+from swifty_tui.llm.price_table import look_up
 
 OLLAMA = "ollama_chat"
 CLAUDE_HOSTS = {"azure_ai", "bedrock", "databricks", "litellm_proxy", "openrouter", "vertex_ai"}

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from swifty_tui.base.record import Record
 from swifty_tui.llm.route import OLLAMA, Route, is_local, server_root
-from swifty_tui.record import Record
 
 ANSWER_SECONDS = 2
 LONGEST_ANSWER_BYTES = 8_000_000

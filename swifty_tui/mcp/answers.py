@@ -6,16 +6,16 @@ from mcp import types
 
 from swifty_tui.llm.interface import Message
 from swifty_tui.mcp.content import from_block
-from swifty_tui.mcp.interface import Reply
-from swifty_tui.mcp.patience import Patience
+from swifty_tui.mcp.interface import ServerReply
 from swifty_tui.mcp.server import Server
+from swifty_tui.mcp.time_limits import TimeLimits
 from swifty_tui.mcp.tool import to_text
 
 USER_REFUSED = -1  # the specification's code
 
 
 class Answers:
-    def __init__(self, server: Server, patience: Patience) -> None:
+    def __init__(self, server: Server, patience: TimeLimits) -> None:
         self._server = server
         self._host = server.around.host
         self._patience = patience
@@ -40,7 +40,7 @@ class Answers:
         self, context: object, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
         messages = tuple(
-            Message(message.role, to_text(Reply(tuple(map(from_block, message.content_as_list)))))
+            Message(message.role, to_text(ServerReply(tuple(map(from_block, message.content_as_list)))))
             for message in params.messages
         )
         with self._patience.asking_the_user():

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from swifty_tui.record import Record
-from swifty_tui.storage import project_folder, with_tilde, write_private
+from swifty_tui.base.paths import project_folder, with_tilde, write_private
+from swifty_tui.base.record import Record
 
 
 class Choice(Record, omit_defaults=True):

@@ -16,12 +16,12 @@ from swifty_tui.mcp.answers import Answers
 from swifty_tui.mcp.interface import (
     ConnectionLost,
     Listing,
-    Reply,
     ServerError,
+    ServerReply,
     SignInNeeded,
 )
-from swifty_tui.mcp.patience import Patience
 from swifty_tui.mcp.server import Server
+from swifty_tui.mcp.time_limits import TimeLimits
 from swifty_tui.mcp.wire import Wire
 from swifty_tui.protocol.values import Named
 
@@ -41,7 +41,7 @@ class Connection:
     def __init__(self, server: Server, wire: Wire, transport: Any, old_handshake: bool) -> None:
         self._server = server
         self._wire = wire
-        self._patience = Patience()
+        self._patience = TimeLimits()
         self._answers = Answers(server, self._patience)
         self._stale = asyncio.Event()
         self.client = mcp.Client(
@@ -63,7 +63,9 @@ class Connection:
     def modern(self) -> bool:
         return self.client.protocol_version in MODERN_PROTOCOL_VERSIONS
 
-    async def call_tool(self, name: str, arguments: dict[str, Any], show: Callable[[str], None]) -> Reply:
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], show: Callable[[str], None]
+    ) -> ServerReply:
         async with self._request() as renew:
 
             async def on_progress(progress: float, total: float | None, message: str | None) -> None:
@@ -79,11 +81,13 @@ class Connection:
                 return await self._visit_pages(error)
             return content.from_tool_result(result)
 
-    async def read_resource(self, uri: str) -> Reply:
+    async def read_resource(self, uri: str) -> ServerReply:
         async with self._request():
-            return Reply(tuple(map(content.from_resource, (await self.client.read_resource(uri)).contents)))
+            return ServerReply(
+                tuple(map(content.from_resource, (await self.client.read_resource(uri)).contents))
+            )
 
-    async def get_prompt(self, name: str, arguments: dict[str, str]) -> Reply:
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> ServerReply:
         async with self._request():
             return content.from_prompt(await self.client.get_prompt(name, arguments))
 
@@ -191,12 +195,12 @@ class Connection:
             await asyncio.sleep(RELISTEN_PAUSE)
         return None
 
-    async def _visit_pages(self, error: MCPError) -> Reply:
+    async def _visit_pages(self, error: MCPError) -> ServerReply:
         for page in UrlElicitationRequiredError.from_error(error.error).elicitations:
             if (await self._answers.elicit(None, page)).action != "accept":
-                return Reply(
+                return ServerReply(
                     (f"The user chose not to open the page that the tool needs: {page.message}",), True
                 )
-        return Reply(
+        return ServerReply(
             ("The user has been sent to a page that the tool needs. Call it again afterwards.",), True
         )

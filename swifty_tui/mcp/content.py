@@ -5,25 +5,25 @@ import json
 
 from mcp import types
 
-from swifty_tui.mcp.interface import Blob, Reply
+from swifty_tui.mcp.interface import Blob, ServerReply
 
 
-def from_tool_result(result: types.CallToolResult) -> Reply:
+def from_tool_result(result: types.CallToolResult) -> ServerReply:
     parts = [from_block(block) for block in result.content]
     structured = result.structured_content
     if structured is not None and not _is_repeated(structured, parts):
         parts.append(json.dumps(structured, ensure_ascii=False))
-    return Reply(tuple(parts), failed=bool(result.is_error))
+    return ServerReply(tuple(parts), failed=bool(result.is_error))
 
 
-def from_prompt(result: types.GetPromptResult) -> Reply:
+def from_prompt(result: types.GetPromptResult) -> ServerReply:
     """A prompt becomes one user message, so the assistant's turns in it are labelled."""
     parts: list[str | Blob] = []
     dialogue = any(message.role != "user" for message in result.messages)
     for message in result.messages:
         part = from_block(message.content)
         parts.append(f"{message.role.title()}: {part}" if dialogue and isinstance(part, str) else part)
-    return Reply(tuple(parts))
+    return ServerReply(tuple(parts))
 
 
 def from_resource(contents: types.TextResourceContents | types.BlobResourceContents) -> str | Blob:

@@ -5,19 +5,20 @@ import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.choices import Choices
 from swifty_tui.mcp.interface import Host
 from swifty_tui.mcp.names import server_slugs
 from swifty_tui.mcp.prompts import argument_hint, bind_arguments, prompts_by_command
 from swifty_tui.mcp.resources import ListResources, ReadResource, find_server, has_resources
-from swifty_tui.mcp.server import Server, Surroundings
+from swifty_tui.mcp.server import Server, SharedByServers
 from swifty_tui.mcp.tool import to_text
 from swifty_tui.protocol.commands import ReconnectServer, ServerCommand, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool, SlashCommand
-from swifty_tui.tools.catalogue import announcement_tokens
-from swifty_tui.tools.interface import Tool, ToolError
+from swifty_tui.tools.deferred.announcement import announcement_tokens
+from swifty_tui.tools.interface import Tool
 
 __all__ = ["Host", "McpHub"]
 
@@ -27,7 +28,7 @@ class McpHub:
         self, servers: Mapping[str, ServerSettings], project: Path, environment: Mapping[str, str], host: Host
     ) -> None:
         self._choices = Choices(project, host.notify)
-        around = Surroundings(project, environment, host, self._choices)
+        around = SharedByServers(project, environment, host, self._choices)
         self.servers = {
             name: Server(name, slug, servers[name], around) for name, slug in server_slugs(servers).items()
         }

@@ -2,12 +2,12 @@
 
 from typing import Any, Protocol
 
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.record import Record
+from swifty_tui.base.text import format_bytes
 from swifty_tui.llm.interface import Message
 from swifty_tui.protocol.commands import AnswerForm
 from swifty_tui.protocol.values import Named
-from swifty_tui.record import Record
-from swifty_tui.sizes import format_bytes
-from swifty_tui.tools.interface import ToolError
 
 MAX_MESSAGE_BYTES = 64 << 20
 TOO_LARGE = f"it sent a message above the limit of {format_bytes(MAX_MESSAGE_BYTES)}"
@@ -61,7 +61,7 @@ class Blob(Record):
     media_type: str
 
 
-class Reply(Record):
+class ServerReply(Record):
     parts: tuple[str | Blob, ...]
     failed: bool = False
 

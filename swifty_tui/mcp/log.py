@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
+from swifty_tui.base.masking import Masker
 from swifty_tui.config.schema import ServerSettings
-from swifty_tui.masking import Masker
 
 KEPT_CHARS = 20_000
 SECRET_NAME = re.compile("key|token|secret|password|auth", re.IGNORECASE)

@@ -6,11 +6,11 @@ import httpx2
 from mcp.client import oauth
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
-from swifty_tui.browser import open_in_browser
+from swifty_tui.base.browser import open_in_browser
+from swifty_tui.base.paths import make_private_folder, swifty_home
 from swifty_tui.config.schema import IdentityProvider, OAuthSettings, ServerSettings
 from swifty_tui.mcp.interface import Host, ServerError, SignInNeeded
 from swifty_tui.mcp.wire import Wire
-from swifty_tui.storage import make_private_folder, swifty_home
 
 # Building one reads every root certificate, so all servers share it.
 tls_context = functools.cache(lambda: httpx2.create_ssl_context())

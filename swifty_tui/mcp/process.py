@@ -17,10 +17,10 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from swifty_tui.config.schema import ServerSettings
+from swifty_tui.execution.processes import signal_group
 from swifty_tui.mcp.interface import MAX_MESSAGE_BYTES, TOO_LARGE, ServerError
 from swifty_tui.mcp.log import ServerLog
 from swifty_tui.mcp.wire import Wire
-from swifty_tui.processes import signal_group
 
 # Enough to run and to reach the network. Keys go only to a server whose `env` names them.
 INHERITED = re.compile(
@@ -133,7 +133,7 @@ class Pipes(asyncio.SubprocessProtocol):
         # Node ends a crash with its version, Python with the error itself.
         errors = [line for line in lines if re.match(r"\w*Error\b", line)]
         if lines:
-            self._wire.last_words = self._log.mask((errors or lines)[-1].strip())
+            self._wire.last_reply = self._log.mask((errors or lines)[-1].strip())
 
 
 @contextlib.asynccontextmanager

@@ -2,10 +2,10 @@
 
 import re
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.mcp.interface import ListedPrompt
 from swifty_tui.mcp.names import short_names
 from swifty_tui.mcp.server import Server
-from swifty_tui.tools.interface import ToolError
 
 # Quotes count only around a whole value, so that an apostrophe in a sentence is just an apostrophe.
 WORD = re.compile(

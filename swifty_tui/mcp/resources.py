@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.mcp.server import Server
 from swifty_tui.mcp.tool import external_action, to_output
-from swifty_tui.tools.interface import Action, ToolContext, ToolError, ToolOutput
+from swifty_tui.tools.interface import Action, ToolContext, ToolOutput
 
 
 def has_resources(server: Server) -> bool:

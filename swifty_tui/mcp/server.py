@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.choices import Choices
 from swifty_tui.mcp.interface import ConnectionLost, Host, Listing, ServerError, SignInNeeded
 from swifty_tui.mcp.log import ServerLog
 from swifty_tui.mcp.tool import McpTool, make_tools
 from swifty_tui.protocol.values import ServerState
-from swifty_tui.tools.interface import ToolError
 
 if TYPE_CHECKING:
     from swifty_tui.mcp.connection import Connection
@@ -28,7 +28,7 @@ SIGN_INS = 2  # a server may ask for one scope to connect and another to list it
 
 
 @dataclass
-class Surroundings:
+class SharedByServers:
     """What all the servers of a hub share."""
 
     project: Path
@@ -46,7 +46,7 @@ class Surroundings:
 
 
 class Server:
-    def __init__(self, name: str, slug: str, settings: ServerSettings, around: Surroundings) -> None:
+    def __init__(self, name: str, slug: str, settings: ServerSettings, around: SharedByServers) -> None:
         self.name = name
         self.slug = slug
         self.settings = settings

@@ -6,13 +6,14 @@ import mimetypes
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.text import format_bytes
 from swifty_tui.llm.interface import Image, ToolSpec
-from swifty_tui.mcp.interface import Blob, ListedTool, Reply
+from swifty_tui.llm.tokens import count_tool
+from swifty_tui.mcp.interface import Blob, ListedTool, ServerReply
 from swifty_tui.mcp.names import full_name, short_names
-from swifty_tui.sizes import format_bytes
-from swifty_tui.tokens import count_tool
 from swifty_tui.tools.images import MAX_IMAGE_BYTES, image_kind
-from swifty_tui.tools.interface import Action, Facts, ToolContext, ToolError, ToolOutput
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput
 
 if TYPE_CHECKING:
     from swifty_tui.mcp.server import Server
@@ -60,14 +61,14 @@ def describe_blob(blob: Blob) -> str:
     return f"{blob.media_type}, {format_bytes(len(blob.data))}"
 
 
-def to_text(reply: Reply) -> str:
+def to_text(reply: ServerReply) -> str:
     """For a prompt or a mention, which carry only text."""
     return "\n\n".join(
         part if isinstance(part, str) else f"[{describe_blob(part)}, left out]" for part in reply.parts
     )
 
 
-def to_output(reply: Reply, context: ToolContext) -> ToolOutput:
+def to_output(reply: ServerReply, context: ToolContext) -> ToolOutput:
     texts, images = [], []
     for part in reply.parts:
         if isinstance(part, str):
@@ -83,7 +84,7 @@ def to_output(reply: Reply, context: ToolContext) -> ToolOutput:
         if context.sees_images and (media_type := _viewable_type(part)):
             images.append(Image(str(path), media_type, len(part.data)))
     text = "\n".join(texts) or "(no output)"
-    return ToolOutput(text, failed=reply.failed, facts=Facts(document=True), images=tuple(images))
+    return ToolOutput(text, failed=reply.failed, facts=ResultFacts(document=True), images=tuple(images))
 
 
 def _viewable_type(blob: Blob) -> str | None:

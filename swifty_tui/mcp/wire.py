@@ -17,7 +17,7 @@ class Wire:
     def __init__(self) -> None:
         self.lost = asyncio.Event()
         self.reason = ""
-        self.last_words = ""  # the latest line that the process printed, apart from messages
+        self.last_reply = ""  # the latest line that the process printed, apart from messages
         self.http_status = 0  # of the latest response
 
     def lose(self, reason: str) -> None:
@@ -26,7 +26,7 @@ class Wire:
             self.lost.set()
 
     def with_last_words(self, reason: str) -> str:
-        return f"{reason}; it printed: {self.last_words[:QUOTED_CHARS]}" if self.last_words else reason
+        return f"{reason}; it printed: {self.last_reply[:QUOTED_CHARS]}" if self.last_reply else reason
 
     def explain(self, error: BaseException) -> ServerError:
         """Our own error for whatever came out of the SDK, however deeply it was wrapped."""

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from swifty_tui.base.record import Record
 from swifty_tui.protocol.values import PermissionMode, SteerAction
-from swifty_tui.record import Record
 
 
 class Command(Record):

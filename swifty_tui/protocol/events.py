@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from swifty_tui.base.record import Tagged
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.values import (
     ContextItem,
@@ -23,7 +24,6 @@ from swifty_tui.protocol.values import (
     Todo,
     Trigger,
 )
-from swifty_tui.record import Tagged
 
 
 class Event(Tagged):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from swifty_tui.record import Record
+from swifty_tui.base.record import Record
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions"]
 # "note" is news from the engine, and "shell" a command that the user ran, with its output.

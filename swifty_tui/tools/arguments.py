@@ -5,8 +5,8 @@ import json
 from itertools import islice
 from typing import Any, NoReturn
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
-from swifty_tui.tools.interface import ToolError
 
 KINDS = {
     str: {"string"},

@@ -4,10 +4,10 @@ import contextlib
 from pathlib import Path
 from typing import BinaryIO
 
-from swifty_tui.masking import MASK
-from swifty_tui.sizes import format_bytes
-from swifty_tui.tools.files import as_text
-from swifty_tui.tools.interface import Facts, ToolContext, ToolOutput
+from swifty_tui.base.masking import MASK
+from swifty_tui.base.text import format_bytes
+from swifty_tui.project.files import as_text
+from swifty_tui.tools.interface import ResultFacts, ToolContext, ToolOutput
 
 MAX_SAVED_BYTES = 2 << 30
 EDGE_BYTES = 4_000  # kept from each end of an output that went to a file
@@ -47,7 +47,9 @@ class Capture:
         following._held, self._held = self._held, b""
         return following
 
-    def finish(self, last_line: str = "", *, failed: bool = False, facts: Facts | None = None) -> ToolOutput:
+    def finish(
+        self, last_line: str = "", *, failed: bool = False, facts: ResultFacts | None = None
+    ) -> ToolOutput:
         self._keep(self._held)
         self._held = b""
         if self._file:
@@ -61,7 +63,7 @@ class Capture:
             text = f"{text[:edge]}\n[… {format_bytes(self._size)} in all …]\n{as_text(self._end)[-edge:]}"
         if notes := "\n".join(filter(None, [self._loss, last_line])):
             text += notes if not text or text.endswith("\n") else f"\n{notes}"
-        return ToolOutput(text or "[No output]", failed, facts or Facts(), saved=self._path)
+        return ToolOutput(text or "[No output]", failed, facts or ResultFacts(), saved=self._path)
 
     def _keep(self, data: bytes) -> None:
         self._size += len(data)

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from swifty_tui.base.masking import Masker
+from swifty_tui.base.record import Record
 from swifty_tui.llm.interface import Image, ToolSpec
-from swifty_tui.masking import Masker
 from swifty_tui.protocol.values import Todo
-from swifty_tui.record import Record
-
-
-class ToolError(Exception):
-    """A call that cannot be carried out. The model reads the message."""
 
 
 class FileRead(Record):
@@ -31,7 +27,7 @@ class FileChange(Record):
     diff: str
 
 
-class Facts(Record, omit_defaults=True):
+class ResultFacts(Record, omit_defaults=True):
     """What a result means to the engine, apart from its text. Stored in the log."""
 
     read: FileRead | None = None
@@ -49,7 +45,7 @@ class ToolOutput:
 
     text: str
     failed: bool = False
-    facts: Facts = Facts()  # noqa: RUF009
+    facts: ResultFacts = ResultFacts()  # noqa: RUF009
     images: tuple[Image, ...] = ()
     saved: Path | None = None
 
@@ -99,3 +95,15 @@ class Tool(Protocol):
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         """Changes nothing. The arguments already match the schema. May raise `ToolError`, as may `run`."""
+
+
+Schema = dict[str, Any]
+
+
+def field(kind: str, description: str = "", **constraints: Any) -> Schema:
+    return {"type": kind, **({"description": description} if description else {}), **constraints}
+
+
+def tool_spec(name: str, description: str, required: Schema, optional: Schema | None = None) -> ToolSpec:
+    properties = required | (optional or {})
+    return ToolSpec(name, description, field("object", properties=properties, required=list(required)))

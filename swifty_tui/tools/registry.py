@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.mcp.hub import McpHub
 from swifty_tui.mcp.names import clean
 from swifty_tui.tools.arguments import check_arguments, parse_arguments
-from swifty_tui.tools.catalogue import BUILT_IN, describe_catalogue
-from swifty_tui.tools.interface import Tool, ToolError
-from swifty_tui.tools.tool_search import Shelf, ToolSearch, did_you_mean
+from swifty_tui.tools.deferred.announcement import BUILT_IN, describe_catalogue
+from swifty_tui.tools.deferred.tool_search import DeferredTools, ToolSearch, did_you_mean
+from swifty_tui.tools.interface import Tool
 
 __all__ = ["ToolRegistry", "describe_catalogue"]
 
@@ -32,7 +33,7 @@ class ToolRegistry:
     def __init__(self, core: Sequence[Tool], deferred: Sequence[Tool], hub: McpHub) -> None:
         self._hub = hub
         self._deferred = tuple(deferred)
-        self._last_shelf = Shelf({})
+        self._last_shelf = DeferredTools({})
         search = ToolSearch(self._shelf, (tool.spec.name for tool in core), hub)
         self._core: dict[str, Tool] = {tool.spec.name: tool for tool in (*core, search)}
         self.always_loaded = (*(tool.spec for tool in self._core.values()), CALL_TOOL)
@@ -68,11 +69,11 @@ class ToolRegistry:
         hint = did_you_mean(name, [*self._core, *deferred]) or " ToolSearch finds tools by keywords."
         raise ToolError(self._hub.refusal(clean(name)) or f"There is no tool named {name!r}.{hint}")
 
-    def _shelf(self) -> Shelf:
+    def _shelf(self) -> DeferredTools:
         built_in = (*self._deferred, *self._hub.resource_tools())
         by_server = {**({BUILT_IN: built_in} if built_in else {}), **self._hub.tools()}
         if by_server != self._last_shelf.by_server:
-            self._last_shelf = Shelf(by_server)
+            self._last_shelf = DeferredTools(by_server)
         return self._last_shelf
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from textual.content import Content
 from textual.timer import Timer
 
+from swifty_tui.base.paths import with_tilde
 from swifty_tui.protocol.events import Event, StatusChanged
-from swifty_tui.storage import with_tilde
 from swifty_tui.ui.hints import Hint, hint_line
 from swifty_tui.ui.line import Lines, spread
 from swifty_tui.ui.link import listen

@@ -9,11 +9,11 @@ from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
+from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError
-from swifty_tui.record import Record
-from swifty_tui.storage import swifty_home, write_private
-from swifty_tui.yaml_files import load_yaml
-from swifty_tui.yaml_nodes import read_nodes
+from swifty_tui.config.yaml_files import load_yaml
+from swifty_tui.config.yaml_nodes import read_nodes
 
 DEFAULT_THEME = "swifty-dark"
 _PACKAGE = Path(__file__).parent.parent

@@ -48,7 +48,7 @@ def record(project, messages, result_tokens, summary_every=None):
     for number in range(messages // 2):
         call = ToolCall(f"call{number}", "Bash", f'{{"command": "cat part{number}"}}')
         reply = conversation.append(entries.Reply("Next.", entries.Sent(time.time(), 0), calls=(call,)))
-        facts = entries.Facts(exit_status=0, document=True)
+        facts = entries.ResultFacts(exit_status=0, document=True)
         conversation.append(entries.Result(call.id, "Bash", texts[number % 50], facts=facts))
         if summary_every and number % summary_every == summary_every - 1:
             conversation.append(entries.Summary("auto", "summary", reply, "Earlier.", "Work went on.", ""))

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from swifty_tui.engine.file_index import FileIndex
+from swifty_tui.project.file_index import FileIndex
 
 WORDS = ["api", "cart", "checkout", "components", "core", "model", "service", "shared", "test", "view"]
 QUERIES = ["checkout_view", "cmpsrvcart", "core/model/test", "nothing_like_this", "cecececececececez"]

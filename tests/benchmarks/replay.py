@@ -18,7 +18,7 @@ from unittest import mock
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import ChosenModel, Context
-from swifty_tui.context.summaries import Summaries
+from swifty_tui.context.summary.background import BackgroundSummary
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Header, Result, Setup, UserMessage
 from swifty_tui.conversation.log import Log
@@ -26,9 +26,9 @@ from swifty_tui.conversation.narration import as_object
 from swifty_tui.conversation.outputs import Outputs, outputs_root
 from swifty_tui.conversation.reads import known_version
 from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall, Usage
-from swifty_tui.tokens import FRAME_TOKENS, count_message
-from swifty_tui.tools.bash import only_prints_files
-from swifty_tui.tools.interface import Facts, FileChange, FileRead
+from swifty_tui.llm.tokens import FRAME_TOKENS, count_message
+from swifty_tui.tools.builtin.bash import only_prints_files
+from swifty_tui.tools.interface import FileChange, FileRead, ResultFacts
 
 TIMINGS = ("never", "always", "pressure", "auto")
 READ_PRICE, WRITE_PRICE, OUTPUT_PRICE = 0.1, 1.25, 5
@@ -86,19 +86,23 @@ class Files:
         self._lines[path].update(lines)
         self.reads[path].append((arguments, text))
         whole = first == 1 and "limit" not in arguments and len(lines) < PI_PAGE_LINES
-        return Facts(read=FileRead(path, str(self._versions[path]), first, max(lines), whole), document=True)
+        return ResultFacts(
+            read=FileRead(path, str(self._versions[path]), first, max(lines), whole), document=True
+        )
 
     def change(self, arguments):
         path = arguments["file_path"]
         if "content" in arguments:
             self.reads[path].append(({"file_path": path}, arguments["content"]))
-        return Facts(changed=FileChange(path, self._bump(path), str(self._versions[path] - 1), None, ""))
+        return ResultFacts(
+            changed=FileChange(path, self._bump(path), str(self._versions[path] - 1), None, "")
+        )
 
     def facts_of_reread(self, arguments, text):
         path, first = arguments["file_path"], int(arguments.get("offset") or 1)
         whole = first == 1 and "limit" not in arguments
         read = FileRead(path, str(self._versions[path]), first, first + text.count("\n"), whole)
-        return Facts(read=read, document=True)
+        return ResultFacts(read=read, document=True)
 
     def _bump(self, path):
         self._versions[path] += 1
@@ -117,7 +121,7 @@ class Replay:
         model = ChosenModel(ModelSettings("recorded"), ModelInfo(window))
         self.context = Context(conversation, model, CompactionSettings(timing), lambda _: None)
         self.context.commit(Setup("recorded", " rule" * (FIXED_TOKENS - FRAME_TOKENS), ()))
-        self.summaries = Summaries(
+        self.summaries = BackgroundSummary(
             self.context, self.provider, lambda _: None, lambda _: asyncio.sleep(0, ""), _raise
         )
         self.compactor = Compactor(self.context, self.summaries, lambda _: None, _raise)
@@ -152,10 +156,10 @@ class Replay:
         return {call.id: kept for call, kept in zip(calls, reply.calls, strict=True)}
 
     def _result(self, call, text, failed):
-        arguments, facts = as_object(call.arguments), Facts()
+        arguments, facts = as_object(call.arguments), ResultFacts()
         if call.name == "Bash":
             document = not failed and only_prints_files(arguments.get("command", ""))
-            facts = Facts(exit_status=int(failed), document=document)
+            facts = ResultFacts(exit_status=int(failed), document=document)
         elif call.name in TOOLS.values() and not failed:
             facts = (
                 self.files.read(arguments, text) if call.name == "ReadFile" else self.files.change(arguments)

@@ -20,11 +20,11 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.mcp.names import short_names
-from swifty_tui.tokens import count_tokens
-from swifty_tui.tools.portable import portable_spec
+from swifty_tui.tools.deferred.portable import portable_spec
+from swifty_tui.tools.deferred.tool_search import DEFAULT_RESULTS, DeferredTools
 from swifty_tui.tools.registry import describe_catalogue
-from swifty_tui.tools.tool_search import DEFAULT_RESULTS, Shelf
 from tests.support.mcp_harness import Session, plain_server
 
 
@@ -81,7 +81,7 @@ async def measure(folder, servers, searches):
         connected = time.process_time()
         await asyncio.sleep(1)
         idle = time.process_time() - connected
-        hub, shelf = session.hub, Shelf(session.hub.tools())
+        hub, shelf = session.hub, DeferredTools(session.hub.tools())
         return {
             "servers ready": f"{sum(row.state == 'ready' for row in hub.rows(()))} of {len(servers)}",
             "tools with distinct names": f"{len(shelf.tools)} of {sum(map(len, servers.values()))}",

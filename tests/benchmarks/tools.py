@@ -12,11 +12,11 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from swifty_tui.engine.permissions import Permissions
-from swifty_tui.tools.bash import Bash
-from swifty_tui.tools.files import unified_diff
-from swifty_tui.tools.read import ReadFile
-from swifty_tui.tools.search import Glob, Grep
+from swifty_tui.permissions import Permissions
+from swifty_tui.project.files import unified_diff
+from swifty_tui.tools.builtin.bash import Bash
+from swifty_tui.tools.builtin.read import ReadFile
+from swifty_tui.tools.builtin.search import Glob, Grep
 from tests.support.permissions import permissions
 from tests.support.tools import run_tool, tool_context
 

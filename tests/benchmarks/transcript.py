@@ -59,7 +59,7 @@ STREAMS = {
 def _stream(name, report):
     """Runs in the child, on its terminal."""
     from swifty_tui.config.schema import Config
-    from swifty_tui.ui.launch import run_tui
+    from swifty_tui.ui.run import run_tui
 
     text, seconds = STREAMS[name]()
     size = -(-len(text) // (seconds * EVENTS_A_SECOND))

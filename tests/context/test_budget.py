@@ -1,7 +1,7 @@
 import pytest
 
 from swifty_tui.context.budget import Budget
-from swifty_tui.tokens import clip, count_tokens
+from swifty_tui.llm.tokens import clip, count_tokens
 from tests.support.conversations import prose
 
 

@@ -6,10 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
-from swifty_tui.context import markers
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.context.kernel import RefusedError
-from swifty_tui.context.restore import plan_summary
+from swifty_tui.context.snip import markers
+from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.archive import resume_conversation, start_conversation
 from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall

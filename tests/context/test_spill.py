@@ -1,5 +1,5 @@
+from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.protocol import commands, events
-from swifty_tui.tokens import count_tokens
 from tests.support.conversations import play, printing, prose, saved_file
 from tests.support.model_server import call, say
 

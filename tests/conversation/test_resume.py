@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from swifty_tui.cli import main
+from swifty_tui.cli.main import main
 from swifty_tui.conversation.archive import list_conversations, sessions_folder
 from swifty_tui.conversation.log import Log
 from swifty_tui.protocol import commands, events

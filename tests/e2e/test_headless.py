@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from swifty_tui.cli import main
+from swifty_tui.cli.main import main
 from tests.support.conversations import play, printing
 from tests.support.engine import plain_mcp_server, write_config
 from tests.support.model_server import call, say
@@ -68,5 +68,7 @@ def test_a_mistake_in_the_configuration_exits_2_with_file_and_line(home, project
 
 
 def test_help_imports_no_library():
-    probe = "import sys, swifty_tui.cli; print({'asyncio', 'msgspec', 'textual', 'yaml'} & set(sys.modules))"
+    probe = (
+        "import sys, swifty_tui.cli.main; print({'asyncio', 'msgspec', 'textual', 'yaml'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

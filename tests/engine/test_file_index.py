@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from swifty_tui.engine import file_index, path_matching
-from swifty_tui.engine.file_index import FileIndex
-from swifty_tui.engine.path_matching import best_paths, index_paths
+from swifty_tui.project import file_index, path_matching
+from swifty_tui.project.file_index import FileIndex
+from swifty_tui.project.path_matching import best_paths, index_paths
 
 FILES = [
     "README.md",

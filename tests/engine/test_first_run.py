@@ -1,6 +1,6 @@
 from swifty_tui.engine.first_run import USUAL_MODELS, LocalServer, find_models, try_model
-from swifty_tui.llm.catalog import look_up
-from swifty_tui.llm.client import LiteLLMModel
+from swifty_tui.llm.child.client import LiteLLMModel
+from swifty_tui.llm.price_table import look_up
 from swifty_tui.protocol.values import FoundModel
 from tests.support.model_calls import closed_port
 from tests.support.model_server import fail

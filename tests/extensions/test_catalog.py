@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from swifty_tui.extensions.catalog import load_extensions
+from swifty_tui.extensions.loader import load_extensions
 from swifty_tui.protocol.values import SlashCommand
 
 SKILL = "---\nname: {name}\ndescription: {description}\nlicense: MIT\n---\n\nStep one.\nStep two.\n"

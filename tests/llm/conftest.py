@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from swifty_tui.llm.client import LiteLLMModel
+from swifty_tui.llm.child.client import LiteLLMModel
 
 
 @pytest.fixture

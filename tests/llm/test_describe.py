@@ -120,7 +120,7 @@ async def test_an_absent_or_odd_server_leaves_the_default(model, server):
 def test_describing_does_not_import_litellm():
     script = """
 import asyncio, sys
-from swifty_tui.llm.client import LiteLLMModel, ModelSettings
+from swifty_tui.llm.child.client import LiteLLMModel, ModelSettings
 from swifty_tui.llm.process import ChildProcessModel
 for model in LiteLLMModel(), ChildProcessModel():
     assert asyncio.run(model.describe(ModelSettings("openai/gpt-4o"))).input_price

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from swifty_tui.config.schema import ModelSettings
+from swifty_tui.llm.child.wire import completion_arguments
 from swifty_tui.llm.interface import Image, Message, ModelInfo, ToolCall
 from swifty_tui.llm.route import route_for
-from swifty_tui.llm.wire import completion_arguments
 from tests.support.model_calls import ask, assistant, both_apis, request, result, user
 from tests.support.model_server import KEY, call, say
 

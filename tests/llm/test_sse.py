@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from swifty_tui.llm.sse import join_deltas
+from swifty_tui.llm.child.sse import join_deltas
 
 
 def event(delta, **rest):

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from swifty_tui.llm.client import LiteLLMModel
+from swifty_tui.llm.child.client import LiteLLMModel
 from swifty_tui.llm.interface import Delta
 from tests.support.model_calls import ask, assistant, both_apis, failure_of, until, user
 from tests.support.model_server import call, raw_call, say

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm import transport
+from swifty_tui.llm.child import transport
 from tests.support.model_calls import ask, failure_of
 
 REPLY = b'data: {"choices":[{"index":0,"delta":{"content":"Hi"},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n'

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from swifty_tui.cli.mcp import main
 from swifty_tui.config.load import load_config
 from swifty_tui.config.schema import ServerSettings
-from swifty_tui.mcp.cli import main
 from tests.support.mcp_harness import plain_server
 
 

@@ -8,11 +8,11 @@ import sys
 import msgspec
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp import process
 from swifty_tui.mcp import server as server_module
 from swifty_tui.protocol.commands import ReconnectServer, ToggleServer
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import SUPPORT, Session, is_running, plain_server, until
 
 

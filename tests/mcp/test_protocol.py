@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import Message
 from swifty_tui.mcp import connection
 from swifty_tui.protocol.commands import AnswerForm
 from swifty_tui.protocol.values import SlashCommand
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import Session, plain_server, tool_context, until
 
 FORM = {

@@ -2,9 +2,9 @@ import stat
 
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import OAuthSettings, ServerSettings
 from swifty_tui.protocol.commands import ReconnectServer
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import Session
 
 

@@ -4,9 +4,9 @@ import random
 import msgspec
 import pytest
 
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.paths import project_folder, write_private
 from swifty_tui.protocol.commands import ReconnectServer, ToggleServer, ToggleServerTool
-from swifty_tui.storage import project_folder, write_private
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import Session, is_running, plain_server, until
 
 

@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.interface import MAX_MESSAGE_BYTES
 from swifty_tui.protocol.commands import AnswerForm
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import SUPPORT, Session, listening_socket, plain_server, sdk_server, until
 
 

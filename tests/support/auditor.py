@@ -11,7 +11,7 @@ from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.conversation.item import as_text, message_of, spill_of
 from swifty_tui.conversation.log import decode_entry
 from swifty_tui.conversation.outputs import outputs_root
-from swifty_tui.llm.client import LiteLLMModel
+from swifty_tui.llm.child.client import LiteLLMModel
 from tests.support.conversations import MARKED_PATH
 from tests.support.engine import asks_for_summary
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from swifty_tui.context import markers
-from swifty_tui.context.restore import plan_summary
+from swifty_tui.context.snip import markers
+from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.conversation.log import decode_entry

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from swifty_tui.engine.launch import Launch
-from swifty_tui.engine.worker import EngineThread
-from swifty_tui.llm.client import LiteLLMModel
+from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.engine.options import EngineOptions
+from swifty_tui.engine.thread import EngineThread
+from swifty_tui.llm.child.client import LiteLLMModel
 from swifty_tui.protocol import commands, events
-from swifty_tui.storage import swifty_home, write_private
 
 PATIENCE_SECONDS = 90
 SUMMARY = "<analysis>A draft.</analysis><summary>Work goes on.</summary>"
@@ -40,7 +40,7 @@ class Driver:
         self._read = 0
         self._arrived = threading.Condition()
         launch = {"environment": dict(os.environ), "make_model": LiteLLMModel} | launch
-        self.thread = thread or EngineThread(Launch(project, **launch))
+        self.thread = thread or EngineThread(EngineOptions(project, **launch))
         self.thread.start(self._receive)
 
     def _receive(self, event):

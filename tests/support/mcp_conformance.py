@@ -6,11 +6,11 @@ import os
 import sys
 from pathlib import Path
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.config.schema import IdentityProvider, OAuthSettings, ServerSettings
 from swifty_tui.mcp.hub import McpHub
 from swifty_tui.mcp.oauth import discover_issuer
 from swifty_tui.protocol.commands import ReconnectServer
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import RecordingHost, tool_context
 
 CLIENT_METADATA_URL = "https://conformance-test.local/client-metadata.json"  # an id; nothing fetches it

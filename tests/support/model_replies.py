@@ -5,7 +5,7 @@ import json
 import threading
 from dataclasses import dataclass
 
-from swifty_tui.tokens import count_tokens
+from swifty_tui.llm.tokens import count_tokens
 
 ANTHROPIC_FINISH = {
     "stop": "end_turn",

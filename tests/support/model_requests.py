@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from swifty_tui.tokens import FRAME_TOKENS, IMAGE_TOKENS, count_tokens
+from swifty_tui.llm.tokens import FRAME_TOKENS, IMAGE_TOKENS, count_tokens
 
 SHARED_KEYS = {"model", "messages", "tools", "tool_choice", "stream", "max_tokens", "temperature"}
 OPENAI_KEYS = SHARED_KEYS | {"stream_options", "max_completion_tokens", "reasoning_effort"}

@@ -1,7 +1,7 @@
 """Builds permissions and asks them about calls that never run."""
 
 from swifty_tui.config.schema import PermissionRule
-from swifty_tui.engine.permissions import Permissions
+from swifty_tui.permissions import Permissions
 from swifty_tui.tools.interface import Action
 
 KINDS = {"ReadFile": "read", "Grep": "read", "WriteFile": "write", "EditFile": "write", "Bash": "shell"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from swifty_tui.config.schema import Config
 from swifty_tui.protocol import commands, events
-from swifty_tui.ui.launch import run_tui
+from swifty_tui.ui.run import run_tui
 from tests.support.scenes import READY, gauge
 
 

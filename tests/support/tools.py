@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from swifty_tui.masking import Masker
-from swifty_tui.storage import make_private_folder, swifty_home
+from swifty_tui.base.masking import Masker
+from swifty_tui.base.paths import make_private_folder, swifty_home
 from swifty_tui.tools.interface import ToolContext
 
 KEY = "sk-dummy-0123456789abcdef"

@@ -5,13 +5,13 @@ import tracemalloc
 
 import pytest
 
-from swifty_tui.masking import MASK
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.masking import MASK
 from swifty_tui.protocol.values import Todo
 from swifty_tui.tools import capture
-from swifty_tui.tools.bash import Bash, only_prints_files
-from swifty_tui.tools.interface import ToolError
-from swifty_tui.tools.jobs import Jobs
-from swifty_tui.tools.todo import TodoWrite
+from swifty_tui.tools.builtin.bash import Bash, only_prints_files
+from swifty_tui.tools.builtin.jobs import Jobs
+from swifty_tui.tools.builtin.todo import TodoWrite
 from tests.support.tools import KEY, is_running, run_tool, tool_context, until
 
 

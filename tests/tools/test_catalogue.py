@@ -1,6 +1,6 @@
 import random
 
-from swifty_tui.tokens import count_tokens
+from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.tools.registry import describe_catalogue
 
 NOUNS = "order invoice buyer product refund coupon parcel payment zone review cart stock tax rate user log"

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from swifty_tui.masking import MASK
-from swifty_tui.tokens import count_tokens, count_tool
-from swifty_tui.tools import files
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.masking import MASK
+from swifty_tui.llm.tokens import count_tokens, count_tool
+from swifty_tui.project import files
 from swifty_tui.tools.builtin import core_tools
-from swifty_tui.tools.interface import ToolError
-from swifty_tui.tools.read import ReadFile
+from swifty_tui.tools.builtin.read import ReadFile
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(50)

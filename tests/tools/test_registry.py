@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
-from swifty_tui.tokens import count_tool
+from swifty_tui.llm.tokens import count_tool
 from swifty_tui.tools.arguments import check_arguments
-from swifty_tui.tools.interface import ToolError
 from tests.support.mcp_harness import Session, listening_socket
 
 SCHEMA = {
@@ -127,7 +127,7 @@ def test_a_usual_call_does_not_import_jsonschema():
     script = """
 import sys
 from swifty_tui.tools.arguments import check_arguments
-from swifty_tui.tools.tool_search import ToolSearch
+from swifty_tui.tools.deferred.tool_search import ToolSearch
 print(check_arguments({"query": "a", "max_results": "2"}, ToolSearch.spec), "jsonschema" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from swifty_tui.engine.permissions import Permissions
-from swifty_tui.tools.interface import ToolError
-from swifty_tui.tools.search import Glob, Grep
+from swifty_tui.base.errors import ToolError
+from swifty_tui.permissions import Permissions
+from swifty_tui.tools.builtin.search import Glob, Grep
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
 FILES = ["a.py", "src/b.py", "src/deep/c.ts", "src/skip.log", "build/d.py", "[x] 汉/e.py", "nested/f.py"]
@@ -74,7 +74,7 @@ async def test_a_saved_output_is_searched_around_the_match(project, home):
 async def test_a_large_file_is_searched_in_pieces_with_the_same_result(project, monkeypatch):
     (project / "log").write_text("".join(f"line {number}\n" for number in range(1, 100)) + "last 7")
     whole = await rows(Grep(), project, pattern="^l.*7$", path="log")
-    monkeypatch.setattr("swifty_tui.tools.search.PIECE_BYTES", 100)
+    monkeypatch.setattr("swifty_tui.tools.builtin.search.PIECE_BYTES", 100)
     assert await rows(Grep(), project, pattern="^l.*7$", path="log") == whole
     assert whole[-2:] == ["log:97:line 97", "log:100:last 7"]
 

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.extensions.prompts import Skill
-from swifty_tui.tokens import count_tokens
-from swifty_tui.tools.interface import Facts, ToolError
-from swifty_tui.tools.skill import LoadSkill, skills_listing
+from swifty_tui.llm.tokens import count_tokens
+from swifty_tui.tools.builtin.skill import LoadSkill, skills_listing
+from swifty_tui.tools.interface import ResultFacts
 
 SKILLS = {
     "review": Skill("review", "Reviews a change", Path("/skills/review"), "Read the diff twice."),
@@ -16,7 +17,7 @@ SKILLS = {
 async def test_loading_gives_the_body_and_where_its_files_are():
     action = await LoadSkill(SKILLS).prepare({"name": "review"}, None)
     output = await action.run()
-    assert (action.kind, output.facts) == ("none", Facts(skill="review", document=True))
+    assert (action.kind, output.facts) == ("none", ResultFacts(skill="review", document=True))
     assert "Read the diff twice." in output.text
     assert "/skills/review" in output.text
 

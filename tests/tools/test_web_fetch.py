@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from swifty_tui.tools.interface import ToolError
-from swifty_tui.tools.web_fetch import MAX_BYTES, WebFetch
+from swifty_tui.base.errors import ToolError
+from swifty_tui.tools.builtin.web_fetch import MAX_BYTES, WebFetch
 
 HTML = {"Content-Type": "text/html"}
 PAGE = """<html><head><meta charset="gbk"><title>Guide</title></head><body><nav>Menu</nav>

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from swifty_tui.masking import MASK
-from swifty_tui.tools.files import UMASK, file_version, unified_diff
-from swifty_tui.tools.interface import ToolError
-from swifty_tui.tools.read import ReadFile
-from swifty_tui.tools.write import EditFile, WriteFile
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.masking import MASK
+from swifty_tui.project.files import UMASK, file_version, unified_diff
+from swifty_tui.tools.builtin.read import ReadFile
+from swifty_tui.tools.builtin.write import EditFile, WriteFile
 from tests.support.tools import KEY, Workbench
 
 

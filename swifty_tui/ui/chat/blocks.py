@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.events import Compacted, MessageAdded
 from swifty_tui.protocol.values import ItemMark, Spill
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.chat.calls import marker
 from swifty_tui.ui.chat.lines import (
     BLANK,

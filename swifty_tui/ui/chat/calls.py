@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from swifty_tui.base.text import format_bytes
 from swifty_tui.protocol.values import ItemMark, Spill
-from swifty_tui.sizes import format_bytes
 from swifty_tui.ui.text import DROPPED, PINNED, SNIPPED, SPILLED, counted, one_line
 
 # The argument that says what a call is about.

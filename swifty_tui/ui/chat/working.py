@@ -3,8 +3,8 @@
 from math import ceil
 from time import monotonic
 
+from swifty_tui.base.text import format_bytes, format_tokens
 from swifty_tui.protocol import events
-from swifty_tui.sizes import format_bytes, format_tokens
 from swifty_tui.ui.chat.blocks import Block
 from swifty_tui.ui.chat.calls import tool_title
 from swifty_tui.ui.chat.lines import BLANK, Line, Span, dotted, indent, wrap

@@ -4,8 +4,8 @@ from itertools import accumulate, groupby
 
 from textual.content import Content
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.values import Gauge
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.line import spread
 
 SHADES = {

@@ -8,10 +8,10 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import ToggleServer
 from swifty_tui.protocol.events import Event, ServersChanged
 from swifty_tui.protocol.values import ServerRow
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.hints import Hint, hint_line
 from swifty_tui.ui.line import spread
 from swifty_tui.ui.link import listen, send

@@ -6,7 +6,7 @@ from textual import events
 from textual.geometry import Size
 from textual.widgets import TextArea
 
-from swifty_tui.sizes import format_bytes
+from swifty_tui.base.text import format_bytes
 from swifty_tui.ui.capped import capped
 from swifty_tui.ui.prompt.pastes import LABEL, PASTE_LIMIT, Pastes
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
+from swifty_tui.base.errors import UserError
 
-class EditorError(Exception):
+
+class EditorError(UserError):
     pass
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from swifty_tui.storage import make_private_folder, project_folder, write_private
+from swifty_tui.base.paths import make_private_folder, project_folder, write_private
 
 KEPT_PROMPTS = 1000
 LONGEST_PROMPT = 100_000  # longer ones are in the conversation's log only

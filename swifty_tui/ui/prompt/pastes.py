@@ -2,7 +2,7 @@
 
 import re
 
-from swifty_tui.sizes import format_bytes
+from swifty_tui.base.text import format_bytes
 from swifty_tui.ui.text import counted, plain
 
 PASTE_LIMIT = 10 << 20  # bytes

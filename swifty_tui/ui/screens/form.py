@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
-from swifty_tui.browser import open_in_browser
+from swifty_tui.base.browser import open_in_browser
 from swifty_tui.protocol.commands import AnswerForm
 from swifty_tui.protocol.events import FormRequested
 from swifty_tui.ui.capped import CappedScroll

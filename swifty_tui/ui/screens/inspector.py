@@ -8,10 +8,10 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ListContext, ReadItem, Steer
 from swifty_tui.protocol.values import ContextItem, SteerAction
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.hints import Hint, hint_line
 from swifty_tui.ui.line import Lines, spread
 from swifty_tui.ui.link import listen, send

@@ -8,9 +8,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from swifty_tui import __version__
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.values import Gauge, SlashCommand, Status
-from swifty_tui.sizes import format_tokens
-from swifty_tui.storage import with_tilde
 from swifty_tui.ui.actions import BY_NAME, Keymap
 from swifty_tui.ui.capped import CappedScroll
 from swifty_tui.ui.hints import Hint, key_label

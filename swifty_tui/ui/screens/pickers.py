@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 from textual.content import Content
 
+from swifty_tui.base.text import format_bytes
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol.commands import ListConversations, ResumeConversation, SwitchModel
 from swifty_tui.protocol.events import ConversationsListed, Event
 from swifty_tui.protocol.values import ConversationRow, SlashCommand, Status
-from swifty_tui.sizes import format_bytes
 from swifty_tui.ui.actions import Keymap
 from swifty_tui.ui.hints import key_label
 from swifty_tui.ui.line import spread

@@ -8,10 +8,10 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import DescribeServer, ReconnectServer, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import Event, ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.hints import Hint, clickable
 from swifty_tui.ui.line import Lines, spread
 from swifty_tui.ui.link import listen, send

@@ -9,9 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
+from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.events import Event, SteerPreviewed
-from swifty_tui.sizes import format_tokens
 from swifty_tui.ui.hints import Hint
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.screens.dialog import Dialog

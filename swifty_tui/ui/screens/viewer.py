@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 from textual.worker import get_current_worker
 
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.text import format_bytes
 from swifty_tui.protocol.commands import ReadItem
 from swifty_tui.protocol.events import Event, ItemRead
-from swifty_tui.sizes import format_bytes
-from swifty_tui.storage import with_tilde
 from swifty_tui.ui.chat.pages import Pages
 from swifty_tui.ui.chat.view import BlockView
 from swifty_tui.ui.link import listen, send

@@ -1,0 +1,1 @@
+"""The command line: its options, the headless front end and the subcommands."""

@@ -1,0 +1,97 @@
+"""The command line. The rest is imported only when needed, so that --help and the first paint are quick."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Callable
+
+from swifty_tui import __version__
+
+MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
+EPILOG = """\
+other commands:
+  swifty-tui mcp add|list|remove|login   manage MCP servers
+  swifty-tui prune                       delete old saved outputs
+
+exit status: 0 finished, 1 failed or unfinished, 2 bad usage or configuration, 130 interrupted"""
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    _stand_in_for_closed_streams()
+    try:
+        return _run(argv)
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # the reader, such as `head`, has had enough
+            print(f"swifty: {error}", file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try again at exit, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Otherwise the next file to be opened, such as the log, would take the stream's descriptor."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+
+
+def _run(argv: list[str]) -> int:
+    if argv[:1] == ["mcp"]:
+        from swifty_tui.cli.mcp import main as manage_servers
+
+        return manage_servers(argv[1:])
+    if argv[:1] == ["prune"]:
+        from swifty_tui.cli.prune import main as prune
+
+        return prune(argv[1:])
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.prompt is None and options.output_format:
+        parser.error("--output-format goes with -p")
+    if options.prompt is not None and options.resume == "":
+        parser.error("with -p, --resume needs an id")
+    # Imports make many objects and no garbage. Each front end turns the collector on again.
+    gc.disable()
+    from swifty_tui.cli.start import start
+
+    return start(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="swifty-tui",
+        description="A terminal coding agent whose context you can see and steer.",
+        epilog=EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("-p", "--prompt", nargs="?", const="", help="run one turn with no screen; piped input is added")
+    add("--output-format", choices=("text", "json", "stream-json"), help="with -p; default: text")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("-c", "--continue", dest="latest", action="store_true", help="go on with the latest conversation")
+    start("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this one, or pick one")
+    start("--demo", action="store_true", help="watch a scripted model at work; needs no key")
+    add("-m", "--model", metavar="NAME", help="a litellm name, or one of your named models")
+    add("--base-url", metavar="URL", help="where the model is served")
+    add("--context-window", type=_positive(int), metavar="N", help="the model's input window, in tokens")
+    add("--permission-mode", choices=MODES)
+    add("--trust-project", action="store_true", help="use all of the project's settings for this run")
+    add("--max-rounds", type=_positive(int), metavar="N", help="stop a turn after this many model replies")
+    add("--max-cost", type=_positive(float), metavar="USD", help="stop a turn once it has cost this much")
+    add("--version", action="version", version=f"swifty-tui {__version__}")
+    return parser
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not (value := kind(text)) > 0:
+            raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
+        return value
+
+    return number

@@ -1,0 +1,102 @@
+"""Joins a front end to the engine, as the command line asks."""
+
+import gc
+import os
+import select
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.text import valid_unicode
+from swifty_tui.config.load import current_project, load_config
+from swifty_tui.config.models import configured_keys
+from swifty_tui.config.schema import Config, ConfigError
+from swifty_tui.engine.options import EngineOptions
+from swifty_tui.engine.thread import EngineThread
+from swifty_tui.protocol import Backend
+
+SETTINGS = ("model", "base_url", "context_window", "permission_mode")
+MAX_PIPED_BYTES = 100 << 20
+PATIENCE_SECONDS = 3
+
+
+class UsageError(UserError):
+    pass
+
+
+def start(options: Namespace) -> int:
+    try:
+        _require_unicode(Path.home())
+        if options.demo:
+            from swifty_tui.demo.stage import staged
+
+            with staged(interactive=options.prompt is None) as (launch, backend):
+                return _run(options, launch, backend)
+        _require_unicode(project := current_project())
+        launch = EngineOptions(
+            project=project,
+            environment=dict(os.environ),
+            flags={name: value for name in SETTINGS if (value := getattr(options, name)) is not None},
+            interactive=options.prompt is None,
+            trust_project=options.trust_project,
+            continue_latest=options.latest,
+            resume_id=options.resume or None,
+            max_rounds=options.max_rounds,
+            max_cost=options.max_cost,
+        )
+        return _run(options, launch, EngineThread(launch))
+    except (ConfigError, UsageError) as error:
+        print(f"swifty: {error}", file=sys.stderr)
+        return 2
+
+
+def _require_unicode(folder: Path) -> None:
+    """The log and the model name files by their paths, in JSON."""
+    if (shown := valid_unicode(str(folder))) != str(folder):
+        raise UsageError(f"The path {shown} is not UTF-8. Rename the folder to use Swifty with it.")
+
+
+def _run(options: Namespace, launch: EngineOptions, backend: Backend) -> int:
+    config = load_config(launch.project, launch.flags, launch.trust_project).config
+    try:
+        return _run_front_end(options, launch, backend, config)
+    except (UsageError, OSError):
+        raise
+    except Exception as error:
+        from swifty_tui.base.crash import report_crash
+        from swifty_tui.base.masking import Masker
+        from swifty_tui.llm.keys import provider_keys
+
+        mask = Masker([*provider_keys(launch.environment), *configured_keys(config)])
+        print(f"swifty: {report_crash(error, mask)}", file=sys.stderr)
+        return 1
+
+
+def _run_front_end(options: Namespace, launch: EngineOptions, backend: Backend, config: Config) -> int:
+    if not launch.interactive:
+        from swifty_tui.cli.headless import run_headless
+
+        gc.enable()
+        return run_headless(backend, _whole_prompt(options.prompt), options.output_format or "text")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
+    from swifty_tui.ui.run import run_tui
+
+    return run_tui(backend, config, launch.project, pick_conversation=options.resume == "")
+
+
+def _whole_prompt(argument: str) -> str:
+    piped = b""
+    if not sys.stdin.isatty():
+        if not select.select([sys.stdin], [], [], PATIENCE_SECONDS)[0]:
+            print("swifty: waiting for standard input. If there is none, add </dev/null.", file=sys.stderr)
+        piped = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+    if len(piped) > MAX_PIPED_BYTES:
+        raise UsageError(
+            f"The piped input is over {MAX_PIPED_BYTES >> 20} MB. Name the file in the prompt instead."
+        )
+    prompt = f"{valid_unicode(argument)}\n\n{piped.decode('utf-8-sig', 'replace')}".strip()
+    if not prompt:
+        raise UsageError("-p needs a prompt, as its argument or on standard input.")
+    return prompt

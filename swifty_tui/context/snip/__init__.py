@@ -1,0 +1,1 @@
+"""Replaces old content with markers, with no help from the model."""

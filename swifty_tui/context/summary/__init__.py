@@ -1,0 +1,1 @@
+"""Replaces the start of a conversation with a summary."""

@@ -1,0 +1,125 @@
+"""Layer 3: asks the model for a summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from swifty_tui.base.errors import UserError
+from swifty_tui.context.context import Context
+from swifty_tui.conversation.entries import Expense
+from swifty_tui.conversation.item import Item, as_text
+from swifty_tui.llm.interface import Completion, Delta, Message, Model, ModelError, Request
+from swifty_tui.llm.retry import with_retries
+from swifty_tui.llm.tokens import clip, count_tokens
+from swifty_tui.prompts import prompt
+from swifty_tui.protocol import Emit
+from swifty_tui.protocol.events import CompactionProgressed, Notice, Retrying
+
+ATTEMPTS = 3
+ROOMY_WINDOW = 32_000
+CHUNK_SYSTEM = "You condense the transcript of a conversation between a user and a coding agent."
+SUMMARY_TAGS = re.compile(r"<summary>(.*)</summary>", re.DOTALL)
+
+
+class SummaryError(UserError):
+    """The model's answer cannot be used."""
+
+
+class SummaryWriter:
+    """One summary of `covered`, the start of the context. It takes what it needs when it is made."""
+
+    def __init__(self, context: Context, model: Model, emit: Emit, covered: Sequence[Item]) -> None:
+        self._context = context
+        self._model = model
+        self._emit = emit
+        self._covered = covered
+        self._streamed_chars = 0
+        accepted, view = context.accepted, context.view
+        if accepted and len(accepted.request.messages) == len(covered):
+            self._prefix, self._estimate = accepted.request, accepted.sent.estimate
+        else:
+            messages = tuple(item.message for item in covered)
+            self._prefix = replace(
+                context.next_request().request, messages=messages, breakpoints=(len(covered) - 1,)
+            )
+            self._estimate = sum(view.tally) - sum(item.tokens for item in view.live[len(covered) :])
+
+    async def run(self, focus: str) -> str:
+        budget = self._context.budget
+        instruction = prompt(
+            "summarise",
+            words=budget.summary_words,
+            focus=f" Give most room to this: {clip(focus, budget.summary_reserve // 4)}" if focus else "",
+            draft="briefly" if budget.window >= ROOMY_WINDOW else "a few lines only",
+        )
+        estimate = self._estimate + count_tokens(instruction)
+        room = budget.window - self._context.view.meter.read(estimate)
+        if room >= budget.summary_reserve // 2:
+            messages = (*self._prefix.messages, Message("user", instruction))
+            try:
+                return await self._ask(replace(self._prefix, messages=messages), room)
+            except ModelError as error:
+                if error.failure.kind == "overflow":
+                    self._context.learn_window(error.failure, estimate)
+                elif error.failure.kind != "too_large":
+                    raise
+        return await self._in_chunks(instruction)
+
+    async def _in_chunks(self, instruction: str) -> str:
+        """Each request carries the summary so far, so that none outgrows the window."""
+        budget, summary = self._context.budget, ""
+        chunk_tokens = int(budget.window / 2 / max(self._context.view.meter.ratio, 1))
+        for chunk in _chunks(self._covered, chunk_tokens):
+            so_far = f"## what came before\n{clip(summary, budget.summary_reserve)}\n\n" if summary else ""
+            message = Message("user", f"<transcript>\n{so_far}{chunk}</transcript>\n\n{instruction}")
+            request = Request(self._prefix.settings, budget.window, CHUNK_SYSTEM, (), (message,))
+            summary = await self._ask(request, budget.summary_reserve)
+        return summary
+
+    async def _ask(self, request: Request, room: int) -> str:
+        limits = (room, self._context.budget.summary_reserve, self._context.model.info.max_output_tokens)
+        request = replace(request, max_output_tokens=min(filter(None, limits)))
+        completion = await with_retries(
+            lambda: self._model.complete(request, self._progress), self._warn, ATTEMPTS
+        )
+        if completion.cost:
+            self._context.conversation.append(Expense("summary", completion.cost))
+        return _summary_in(completion)
+
+    def _progress(self, delta: Delta) -> None:
+        self._streamed_chars += len(delta.text)
+        self._emit(CompactionProgressed(self._streamed_chars // 4))
+
+    def _warn(self, retrying: Retrying) -> None:
+        self._emit(Notice(f"Retrying the summary in {retrying.seconds:.0f}s: {retrying.reason}", "warning"))
+
+
+def _summary_in(completion: Completion) -> str:
+    if completion.calls:
+        raise SummaryError("The model called a tool instead of writing a summary.")
+    if completion.finish != "stop":
+        raise SummaryError(
+            "The summary was cut off." if completion.finish == "length" else "The model refused."
+        )
+    # The draft may itself mention the summary's tags.
+    found = SUMMARY_TAGS.search(completion.text.partition("</analysis>")[2]) or SUMMARY_TAGS.search(
+        completion.text
+    )
+    if not found or not found[1].strip():
+        raise SummaryError("The model's answer held no summary.")
+    return found[1].strip()
+
+
+def _chunks(items: Sequence[Item], limit: int) -> Iterator[str]:
+    chunk, size = "", 0
+    step = limit // 4  # in characters, none of which takes more than four tokens
+    for item in items:
+        text = f"## {item.speaker}\n{as_text(item.message)}\n\n"
+        for piece in (text[at : at + step] for at in range(0, len(text), step)):
+            tokens = count_tokens(piece)
+            if size + tokens > limit:
+                yield chunk
+                chunk, size = "", 0
+            chunk, size = chunk + piece, size + tokens
+    yield chunk

@@ -1,0 +1,29 @@
+"""What the engine is started with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from swifty_tui.llm.interface import Model
+
+
+def litellm_in_child_process() -> Model:
+    from swifty_tui.llm.process import ChildProcessModel
+
+    return ChildProcessModel()
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    project: Path
+    environment: Mapping[str, str]
+    flags: dict[str, Any] = field(default_factory=dict)  # settings from the command line
+    interactive: bool = True  # whether anybody can answer a question
+    trust_project: bool = False
+    continue_latest: bool = False
+    resume_id: str | None = None
+    max_rounds: int | None = None
+    max_cost: float | None = None
+    make_model: Callable[[], Model] = litellm_in_child_process
+    scripted: bool = False

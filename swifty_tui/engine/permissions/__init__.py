@@ -1,6 +1,0 @@
-"""Decides whether a tool call runs, is asked about or is refused."""
-
-from swifty_tui.engine.permissions.judge import Permissions
-from swifty_tui.engine.permissions.verdict import Verdict
-
-__all__ = ["Permissions", "Verdict"]

@@ -1,0 +1,140 @@
+"""Keeps the model told of its surroundings, without breaking the cache for it."""
+
+import platform
+import time
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from swifty_tui.context.budget import CHEAP_REWRITE_TOKENS
+from swifty_tui.context.context import Context
+from swifty_tui.context.inspection import INSTRUCTIONS_HEADING
+from swifty_tui.context.kernel import RefusedError
+from swifty_tui.conversation.entries import Briefing, Setup, UserMessage
+from swifty_tui.conversation.view import View
+from swifty_tui.engine.workspace import Workspace
+from swifty_tui.llm.interface import Failure, ToolSpec
+from swifty_tui.llm.tokens import count_tool
+from swifty_tui.prompts import prompt
+from swifty_tui.tools.builtin.skill import skills_listing
+from swifty_tui.tools.registry import ToolRegistry, describe_catalogue
+
+PLAN_MODE = {
+    True: "Plan mode is on: investigate and propose a plan. Calls that could change anything are refused.",
+    False: "Plan mode is off: you may make changes.",
+}
+
+
+def reminder(text: str, briefing: Briefing | None = None) -> UserMessage:
+    return UserMessage(f"<system-reminder>\n{text}\n</system-reminder>", origin="note", briefing=briefing)
+
+
+class PromptBuilder:
+    def __init__(self, workspace: Workspace, context: Context, registry: ToolRegistry) -> None:
+        self._workspace = workspace
+        self._context = context
+        self._registry = registry
+        self._system = self._system_prompt()
+        self._skills = skills_listing(workspace.extensions.skills, context.budget.listing_tokens)
+        self._rejected_tools: set[str] = set()
+
+    def refresh(self) -> None:
+        """Commits a new model or new instructions, and appends any other news."""
+        self.set_up()
+        if news := self._news():
+            self._context.conversation.append(news)
+
+    def set_up(self) -> None:
+        setup = self._context.view.setup
+        if self._setup(setup.tools) != replace(setup, at=0.0):
+            self._context.commit(self._setup(self._tools(keep_listed=True)))
+
+    def admit_tools(self) -> None:
+        if change := self._tool_change():
+            with suppress(RefusedError):  # they do not fit, and CallTool still reaches them
+                self._context.commit(change)
+
+    def withdraw_tools(self, failure: Failure) -> bool:
+        """Takes what the provider rejected out of the list; CallTool still reaches it."""
+        view = self._context.view
+        listed = [spec.name for spec in view.setup.tools if spec.name in view.discovered]
+        suspects = [name for name in listed if name == failure.tool] or listed
+        self._rejected_tools.update(suspects)
+        if suspects:
+            self._context.commit(
+                self._setup(tuple(spec for spec in view.setup.tools if spec.name not in suspects))
+            )
+        return bool(suspects)
+
+    def upcoming(self) -> View:
+        """The view as the next request will find it, so that the gauge follows a switch at once."""
+        view = self._context.view
+        for entry in (self._news(), self._tool_change()):
+            if entry:
+                view = view.fork()
+                view.apply(self._context.conversation.next_id, entry)
+        return view
+
+    def _setup(self, tools: tuple[ToolSpec, ...]) -> Setup:
+        chosen = self._context.model
+        return Setup(chosen.settings.model, self._system, tools, chosen.name)
+
+    def _tool_change(self) -> Setup | None:
+        """Discovered tools are listed only when little of the cache is lost by it."""
+        context, view, core = self._context, self._context.view, self._registry.always_loaded
+        upgraded = view.setup.tools[: len(core)] != core
+        cheap = view.pressure < CHEAP_REWRITE_TOKENS or context.cache.is_cold or view.epoch_cause
+        if not (upgraded or (cheap and view.discovered)):
+            return None
+        tools = self._tools(keep_listed=bool(self._registry.connecting()))
+        return self._setup(tools) if tools != view.setup.tools else None
+
+    def _tools(self, keep_listed: bool) -> tuple[ToolSpec, ...]:
+        """The newest discoveries that fit. `keep_listed` gives servers time to connect after a resume."""
+        view, core = self._context.view, self._registry.always_loaded
+        room = self._context.budget.discovered_tool_tokens
+        admitted = []
+        for name, spec in reversed(list(view.discovered.items())):
+            usable = self._registry.available(name) or (keep_listed and spec in view.setup.tools)
+            wanted = usable and spec not in core and name not in self._rejected_tools
+            if wanted and (size := count_tool(spec)) <= room:
+                admitted.append(spec)
+                room -= size
+        return (*core, *reversed(admitted))
+
+    def _news(self) -> UserMessage | None:
+        told = self._context.view.briefing
+        # A server that is still starting after a resume has not gone away.
+        starting = self._registry.connecting()
+        catalogue = {name: tools for name, tools in told.deferred_tools.items() if name in starting}
+        now = Briefing(
+            catalogue | self._registry.catalogue(), self._skills, self._workspace.permissions.mode == "plan"
+        )
+        if now == replace(told, in_full=""):
+            return None
+        return reminder(self._difference(told, now), replace(now, in_full=self._difference(Briefing(), now)))
+
+    def _difference(self, before: Briefing, after: Briefing) -> str:
+        budget = self._context.budget.listing_tokens
+        news = []
+        if before.deferred_tools != after.deferred_tools:
+            news.append(describe_catalogue(before.deferred_tools, after.deferred_tools, budget_tokens=budget))
+        if before.skills != after.skills:
+            news.append(after.skills or "No skills are available any more.")
+        if before.plan_mode != after.plan_mode:
+            news.append(PLAN_MODE[after.plan_mode])
+        return "\n".join(news)
+
+    def _system_prompt(self) -> str:
+        # The day on which it began, so that a resume tomorrow sends the same bytes.
+        began = time.localtime(self._context.conversation.ledger.headers[0].at)
+        values = {
+            "project": self._workspace.project,
+            "platform": platform.system(),
+            "date": time.strftime("%F", began),
+        }
+        files = [
+            f"{INSTRUCTIONS_HEADING}{file.path}\n\n{file.text}"
+            for file in self._workspace.extensions.instructions
+        ]
+        return self._workspace.clean(prompt("system", **values) + "".join(files))

@@ -1,0 +1,232 @@
+"""Takes a command line apart into the commands that it would run and the files that it would open.
+
+tree-sitter's grammar and bash disagree in a few corners. Each is detected, and the line is then marked as
+not understood.
+"""
+
+import functools
+import glob
+import itertools
+import re
+from typing import TYPE_CHECKING, Literal
+
+from swifty_tui.base.record import Record
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+MAX_DEPTH = 100
+DEVICES = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
+_PIECE = re.compile(r"""(?s)'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)|[^'"\\]+|.""")
+_EXPANDS = re.compile(r"`|\$[\w{(\[@*#?$!-]")
+_NOT_WORDS = frozenset({"variable_assignment", "file_redirect", "heredoc_redirect", "herestring_redirect"})
+_UNBROKEN = frozenset({"simple_expansion", "concatenation", "variable_assignment", "translated_string"})
+# These run no program themselves, but can test a variable or set one that changes what later commands do.
+_STATEMENTS = frozenset(
+    {"variable_assignment", "declaration_command", "unset_command", "function_definition", "test_command"}
+    | {"for_statement", "c_style_for_statement", "case_statement", "arithmetic_expansion", "expansion"}
+)
+_LEADING_CD = re.compile(r"""cd +(?:[\w./~@+-]+|"[\w ./@+-]+"|'[\w ./@+-]+') *(?:&&|;|\n)\s*""")
+_BACKGROUND = re.compile(r"(?<![&<>|])&(?![&>])")
+_CHOICES = re.compile(r"([\w./*=@+-]*)\{([\w./*-]+(?:,[\w./*-]+)+)\}([\w./*-]*)")
+_FILE_TEST = re.compile(r"\[ (-[defsx]) ([\w./-]+) \]")
+
+
+class Word(Record):
+    text: str  # without quotes, but as written if the word is dynamic
+    kind: Literal["plain", "glob", "dynamic"] = "plain"
+    pattern: str = ""  # of a glob, with its quoted parts escaped
+
+
+class Command(Record):
+    source: str
+    words: tuple[Word, ...]  # none for a statement of the shell's own, such as an assignment
+    assignments: tuple[str, ...] = ()
+
+    @property
+    def program(self) -> str:
+        return self.words[0].text if self.words else ""
+
+    @property
+    def texts(self) -> list[str]:
+        return [word.text for word in self.words]
+
+
+class Redirect(Record):
+    target: Word
+    writes: bool
+
+
+class Script(Record):
+    commands: tuple[Command, ...]
+    redirects: tuple[Redirect, ...]
+    understood: bool
+    leading_cds: int = 0  # how many `cd`s open the line and hold for all the rest of it
+
+
+def _parser() -> "Parser":
+    """A new one each time, since several threads parse."""
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+@functools.lru_cache(maxsize=32)
+def parse(line: str) -> Script:
+    source = line.encode(errors="replace")
+    root = _parser().parse(source).root_node
+    reader = _Reader(source)
+    reader.visit(root, 0)
+    reader.check_gap(0, root.start_byte)
+    reader.check_gap(root.end_byte, len(source))
+    odd = root.has_error or re.search(r"[\0\r\v\f]", line)
+    understood = reader.understood and not odd
+    return Script(tuple(reader.commands), tuple(reader.redirects), understood, _leading_cds(line))
+
+
+def _leading_cds(line: str) -> int:
+    """In `cd a && b & c`, only b runs in a."""
+    count = at = 0
+    while match := _LEADING_CD.match(line, at):
+        count, at = count + 1, match.end()
+    return 0 if _BACKGROUND.search(line) else count
+
+
+def _read_words(source: str) -> list[Word]:
+    """The plainest form of `{a,b}` is expanded. Any other stays one dynamic word."""
+    if match := _CHOICES.fullmatch(source):
+        return [read_word(match[1] + choice + match[3]) for choice in match[2].split(",")]
+    return [read_word(source)]
+
+
+def read_word(source: str) -> Word:
+    text = pattern = bare = ""
+    for piece in _PIECE.finditer(source):
+        if piece["double"] is not None and _EXPANDS.search(re.sub(r"(?s)\\.", "", piece["double"])):
+            return Word(source, "dynamic")
+        if piece.lastgroup:
+            value = piece[piece.lastgroup]
+            if piece.lastgroup == "double":
+                value = re.sub(r'\\([$`"\\])|\\\n', r"\1", value)
+            text, pattern, bare = text + value, pattern + glob.escape(value), bare + "_"
+        else:
+            text, pattern, bare = text + piece[0], pattern + piece[0], bare + piece[0]
+    if re.search(r"[$`(]|^~[^/]|=~", bare) or ("{" in bare and "}" in bare and re.search(r",|\.\.", bare)):
+        return Word(source, "dynamic")
+    if text.startswith("~") and not bare.startswith("~"):
+        text, pattern = f"./{text}", f"./{pattern}"  # quoted, so not the home folder
+    return Word(text, "glob", pattern) if re.search(r"[*?]|\[.*]", bare) else Word(text)
+
+
+class _Reader:
+    def __init__(self, source: bytes) -> None:
+        self._source = source
+        self.commands: list[Command] = []
+        self.redirects: list[Redirect] = []
+        self.understood = True
+
+    def _text(self, node: "Node") -> str:
+        return self._source[node.start_byte : node.end_byte].decode(errors="replace")
+
+    def _doubt(self, reason: object) -> None:
+        self.understood = self.understood and not reason
+
+    def check_gap(self, start: int, end: int) -> None:
+        """The grammar skips some text that bash does not, such as a line break inside a word."""
+        self._doubt(self._source[start:end].replace(b" \\\n", b" ").strip(b" \t\n"))
+
+    def visit(self, node: "Node", depth: int) -> None:
+        if depth > MAX_DEPTH:
+            self.understood = False
+            return
+        self._take(node)
+        children = node.children
+        if node.type not in ("string", "heredoc_body", "heredoc_redirect"):
+            for left, right in itertools.pairwise(children):
+                self.check_gap(left.end_byte, right.start_byte)
+                self._doubt(node.type in _UNBROKEN and left.end_byte != right.start_byte)
+        for child in children:
+            self.visit(child, depth + 1)
+
+    def _take(self, node: "Node") -> None:
+        if node.type == "command":
+            self._take_command(node)
+        elif node.type == "file_redirect":
+            self._take_redirect(node)
+        elif node.type == "heredoc_redirect":
+            self._check_heredoc(node)
+        elif node.type in ("word", "string_content", "regex", "extglob_pattern"):
+            unescaped = re.sub(r"(?s)\\.", "", self._text(node))
+            self._doubt(re.search(r"`|\$\(", unescaped))
+            self._doubt(node.type != "string_content" and re.search(r"\n|[<>]\(", unescaped))
+        elif node.type == "comment":
+            self._doubt(self._source[max(0, node.start_byte - 1) : node.start_byte].strip(b" \t\n;"))
+        elif node.type == "command_substitution":
+            self._doubt(self._text(node).startswith("`") and "\\" in self._text(node))
+        elif node.type in _STATEMENTS or (node.children and node.children[0].type == "(("):
+            self._take_statement(node)
+        elif node.type == "simple_expansion":
+            self._take_variable(node)
+
+    def _take_statement(self, node: "Node") -> None:
+        text, parent = self._text(node), node.parent.type if node.parent else ""
+        if test := _FILE_TEST.fullmatch(text):
+            self.commands.append(Command(text, (Word("test"), Word(test[1]), Word(test[2]))))
+        elif re.fullmatch(r"\$\{\w+}", text):
+            self._take_variable(node)
+        elif node.type != "variable_assignment" or parent not in ("command", "declaration_command"):
+            self.commands.append(Command(text, ()))
+
+    def _take_variable(self, node: "Node") -> None:
+        """Among a command's words it is judged with them. As its input, it must be judged apart."""
+        above = node.parent
+        while above and above.type not in ("command", "herestring_redirect"):
+            above = above.parent
+        if above and above.type != "command":
+            self.commands.append(Command(self._text(above), ()))
+
+    def _take_command(self, node: "Node") -> None:
+        self._check_one_line(node.children)
+        assignments = [child for child in node.children if child.type == "variable_assignment"]
+        words = [child for child in node.children if child.type not in _NOT_WORDS]
+        self._doubt(any(left.end_byte == right.start_byte for left, right in itertools.pairwise(words)))
+        self.commands.append(
+            Command(
+                self._text(node),
+                tuple(each for word in words for each in _read_words(self._text(word))),
+                tuple(map(self._text, assignments)),
+            )
+        )
+
+    def _check_one_line(self, nodes: list["Node"]) -> None:
+        for left, right in itertools.pairwise(nodes):
+            self._doubt(b"\n" in self._source[left.end_byte : right.start_byte].replace(b"\\\n", b""))
+
+    def _take_redirect(self, node: "Node") -> None:
+        self._check_one_line(node.children)
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        targets = node.children_by_field_name("destination")
+        # Words after the target are arguments of the command, which the grammar does not see.
+        self._doubt(len(targets) > (0 if operator.endswith("-") else 1))
+        for target in targets[:1]:
+            word = read_word(self._text(target))
+            is_descriptor = operator.endswith("&") and word.text.isdigit()
+            if not is_descriptor and word.text not in DEVICES and target.type != "process_substitution":
+                self.redirects.append(Redirect(word, ">" in operator))
+
+    def _check_heredoc(self, node: "Node") -> None:
+        """The body must end where bash ends it, and hide no command."""
+        parts = {child.type: child for child in node.children}
+        if "heredoc_start" not in parts or "heredoc_end" not in parts or node.child_by_field_name("argument"):
+            self.understood = False
+            return
+        start, end = parts["heredoc_start"], parts["heredoc_end"]
+        opening = re.fullmatch(r"""(['"]?)([\w.-]+)\1""", self._text(start))
+        rest = self._source[start.end_byte : end.end_byte + 1].decode(errors="replace")
+        body = rest.removesuffix("\n").split("\n")[1:]
+        lines = [line.lstrip("\t") for line in body] if "<<-" in parts else body
+        self._doubt(not opening or lines[-1:] != [opening[2]] or opening[2] in lines[:-1])
+        self._doubt(opening and not opening[1] and re.search(r"`|\$[(\[]|\$\{(?!\w+})|\\\n", rest))
+        if opening and not opening[1] and (variable := re.search(r"\$\{?[A-Za-z_]\w*}?", rest)):
+            self.commands.append(Command(variable[0], ()))

@@ -1,0 +1,59 @@
+"""A model whose calls run in this process."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from swifty_tui.config.schema import ModelSettings
+from swifty_tui.llm.child.loading import load_litellm
+from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError, ModelInfo, Request
+from swifty_tui.llm.model_info import ModelInfoCache
+
+if TYPE_CHECKING:
+    from swifty_tui.llm.child.gateway import Gateway
+
+
+class LiteLLMModel:
+    """`silence` is how many seconds a stream may say nothing; the default depends on the server."""
+
+    def __init__(self, silence: float | None = None) -> None:
+        self._silence = silence
+        self._facts = ModelInfoCache()
+        self._gateway: Gateway | None = None
+        self._used = False
+
+    async def warm_up(self) -> None:
+        with contextlib.suppress(ModelError):  # the first request will report it
+            await self._open()
+            if not self._used:
+                from swifty_tui.llm.child.gateway import rehearse
+
+                self._used = True
+                await rehearse()
+
+    async def describe(self, settings: ModelSettings) -> ModelInfo:
+        return await self._facts.gather(settings)
+
+    async def complete(
+        self, request: Request, on_delta: Callable[[Delta], None], info: ModelInfo | None = None
+    ) -> Completion:
+        self._used = True
+        info = info or await self._facts.known(request.settings)
+        return await (await self._open()).complete(request, info, on_delta)
+
+    async def close(self) -> None:
+        gateway, self._gateway = self._gateway, None
+        if gateway:
+            await gateway.close()
+
+    async def _open(self) -> "Gateway":
+        if self._gateway is None:
+            try:
+                await asyncio.to_thread(load_litellm)
+            except Exception as error:
+                raise ModelError(Failure("fatal", f"litellm cannot be loaded: {error!r}")) from error
+        from swifty_tui.llm.child.gateway import Gateway
+
+        self._gateway = self._gateway or Gateway(self._silence)
+        return self._gateway

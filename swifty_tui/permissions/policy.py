@@ -1,0 +1,121 @@
+"""The rules and the mode, and what they say about reading and writing a path."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from swifty_tui.permissions.matching import Matcher, harshest
+from swifty_tui.permissions.sensitive import is_protected, is_secret
+from swifty_tui.permissions.verdict import ALLOW, Verdict, question, strictest
+from swifty_tui.project.files import display_name
+from swifty_tui.project.tree import escape_glob
+from swifty_tui.protocol.values import PermissionMode
+
+WRITERS = ("WriteFile", "EditFile")
+PLAN_REFUSAL = Verdict("deny", "plan mode changes nothing: only reading and plainly read-only commands run")
+
+
+@dataclass
+class Policy:
+    project: Path
+    mode: PermissionMode
+    rules: list[Matcher] = field(default_factory=list)
+    readable: tuple[str, ...] = ()
+
+    @property
+    def bypasses(self) -> bool:
+        return self.mode == "bypassPermissions"
+
+    def restricting(self, *tools: str) -> list[Matcher]:
+        return [rule for rule in self.rules if rule.restricts and rule.names(*tools)]
+
+    def allowing(self, *tools: str) -> list[Matcher]:
+        return [rule for rule in self.rules if not rule.restricts and rule.names(*tools)]
+
+    def ask(self, reason: str, rule: str) -> Verdict:
+        """One of the default questions, which bypass mode skips."""
+        return ALLOW if self.bypasses else question(reason, rule)
+
+    def read(
+        self, path: str, tool: str = "ReadFile", *, anywhere: bool = False, names_only: bool = False
+    ) -> Verdict:
+        """With `anywhere` the project's border does not count, and with `names_only` secrets do not."""
+        real = os.path.realpath(path)
+        names = {real, os.path.normpath(path)}
+        if ruled := _ruling(self.restricting(tool, "ReadFile"), names):
+            return ruled
+        allowed = [rule for rule in self.allowing(tool, "ReadFile") if rule.matches_path(real)]
+        if not names_only and self._is_sensitive(names, is_secret):
+            if not any(self._spells_out(rule, real, is_secret) for rule in allowed):
+                return self.ask(f"{self._shown(path)} may hold secrets", self._rule_for("ReadFile", real))
+        elif not (anywhere or allowed or _inside(real, (str(self.project), *self.readable))):
+            return self.ask(
+                f"{self._shown(real)} is outside the project", self._rule_around("ReadFile", real)
+            )
+        return ALLOW
+
+    def read_all(self, real_paths: Iterable[str]) -> Verdict:
+        """Like `read` with `anywhere`, but quick for many paths that have no links in them."""
+        rules, root = self.restricting("ReadFile"), f"{self.project}/"
+        return strictest(
+            self.read(path, anywhere=True)
+            for path in real_paths
+            if is_secret(path.removeprefix(root)) or (rules and _ruling(rules, {path}))
+        )
+
+    def write(self, path: str, tool: str = "WriteFile", *, anywhere: bool = False) -> Verdict:
+        """With `anywhere`, only rules and protected files count."""
+        real = os.path.realpath(path)
+        names = {real, os.path.normpath(path)}
+        if self.mode == "plan":
+            return PLAN_REFUSAL
+        # A rule on a path holds for both tools; one on a whole tool holds for that tool.
+        restrictions = [r for r in self.restricting(*WRITERS) if r.names(tool) or not r.matches_all]
+        if ruled := _ruling(restrictions, names):
+            return ruled
+        allowed = [
+            r
+            for r in self.allowing(*WRITERS)
+            if r.matches_path(real) and (r.names(tool) or not r.matches_all)
+        ]
+        if self._is_sensitive(names, is_protected):
+            if any(self._spells_out(rule, real, is_protected) for rule in allowed):
+                return ALLOW
+            reason = f"{self._shown(path)} holds secrets or settings that can run programs"
+            return self.ask(reason, self._rule_for(tool, real))
+        if anywhere or allowed:
+            return ALLOW
+        if not _inside(real, [str(self.project)]):
+            return self.ask(f"{self._shown(real)} is outside the project", self._rule_for(tool, real))
+        return (
+            ALLOW if self.mode == "acceptEdits" else self.ask(f"changes {self._shown(real)}", f"{tool}(./**)")
+        )
+
+    def _is_sensitive(self, names: Iterable[str], test: Callable[[str], bool]) -> bool:
+        """The folders above the project say nothing about the files in it."""
+        return any(test(name.removeprefix(f"{self.project}/")) for name in names if name != str(self.project))
+
+    def _spells_out(self, rule: Matcher, path: str, test: Callable[[str], bool]) -> bool:
+        """A wide allow rule does not open a sensitive file: the rule must name that file or its kind."""
+        return test(rule.pattern) or (rule.is_exact and not rule.matches_path(str(Path(path).parent)))
+
+    def _shown(self, path: str) -> str:
+        return display_name(Path(path), self.project)
+
+    def _rule_for(self, tool: str, path: str) -> str:
+        name = self._shown(path)
+        return f"{tool}({'' if name.startswith(('/', '~/')) else './'}{escape_glob(name)})"
+
+    def _rule_around(self, tool: str, path: str) -> str:
+        """The file's folder, unless that is as wide as the home folder."""
+        folder = Path(path) if os.path.isdir(path) else Path(path).parent  # noqa: PTH112
+        return self._rule_for(tool, path if Path.home().is_relative_to(folder) else str(folder))
+
+
+def _ruling(rules: list[Matcher], names: set[str]) -> Verdict | None:
+    return harshest(rule for rule in rules if any(map(rule.matches_path, names)))
+
+
+def _inside(path: str, folders: Iterable[str]) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)

@@ -1,0 +1,60 @@
+"""Which files the words of a command line stand for."""
+
+import glob
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from swifty_tui.execution.shell_syntax import Word
+
+MAX_PATHS = 5_000
+MAX_FOLDERS = 16
+
+
+class Unknowable(Exception):
+    """The files cannot be told in advance, or are too many to check."""
+
+
+class Reach:
+    """A `cd` may fail or sit in a subshell, so a path is looked up in every folder that the line visits."""
+
+    def __init__(self, project: Path) -> None:
+        self.folders = [str(project)]
+        self._lost = False
+
+    def enter(self, operands: list[Word], *, for_good: bool) -> None:
+        """With `for_good`, the rest of the line runs where this leads, provided that it is a folder."""
+        targets = [word for word in operands if not word.text.startswith("-")]
+        if len(targets) != 1 or targets[0].kind != "plain" or len(self.folders) > MAX_FOLDERS:
+            self._lost = True
+        else:
+            # bash takes `link/..` to be where the link is; the system, where it leads.
+            paths = [_joined(folder, targets[0].text) for folder in self.folders]
+            forms = [form(path) for path in paths for form in (os.path.normpath, os.path.realpath)]
+            arrives = for_good and all(os.access(f"{form}/.", os.X_OK) for form in forms)
+            self.folders = list(dict.fromkeys(forms if arrives else [*self.folders, *forms]))
+
+    def paths(self, word: Word) -> list[str]:
+        if word.kind == "dynamic" or (self._lost and not word.text.startswith(("/", "~"))):
+            raise Unknowable
+        written = [_joined(folder, word.text) for folder in self.folders]
+        if word.kind == "plain":
+            return written
+        # Python reads these classes differently, and bash before 5.2 lets `.*` match `..`.
+        if "[:" in word.pattern or "[^" in word.pattern or "/.*/" in f"/{word.pattern}":
+            raise Unknowable
+        patterns = (_joined(glob.escape(folder), word.pattern) for folder in self.folders)
+        return bounded(itertools.chain.from_iterable(map(glob.iglob, patterns)), MAX_PATHS) or written
+
+
+def bounded(paths: Iterator[str], most: int) -> list[str]:
+    found = list(itertools.islice(paths, most + 1))
+    if len(found) > most:
+        raise Unknowable
+    return found
+
+
+def _joined(folder: str, name: str) -> str:
+    name = name.replace("\0", "")
+    return os.path.join(folder, os.path.expanduser(name))  # noqa: PTH111, PTH118 (Path would drop `./`)

@@ -1,0 +1,1 @@
+"""The project's files: reading, listing, comparing and replacing them."""

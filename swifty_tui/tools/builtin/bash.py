@@ -1,0 +1,106 @@
+"""Bash: one command line, with live output and a time-out."""
+
+import asyncio
+from typing import Any
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.execution import shell_syntax
+from swifty_tui.execution.processes import Listener, run_command
+from swifty_tui.project.files import explained
+from swifty_tui.tools.capture import Capture
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, field, tool_spec
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 3_600
+MAX_COMMAND_BYTES = 128_000  # Linux refuses a longer argument
+PROGRESS_SECONDS = 0.1
+# Nobody is there to page or to answer, and `cd` must go where the permissions expect.
+UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "CDPATH": "",
+}
+PRINTERS = frozenset({"cat", "head", "tail", "nl", "sed"})
+
+
+class Bash:
+    read_only = False
+    spec = tool_spec(
+        "Bash",
+        "Run a command in a new shell in the project folder, with no input or terminal. "
+        "To read, search or edit files, prefer the other tools.",
+        {"command": field("string")},
+        {"timeout": field("number", f"Seconds, default {DEFAULT_SECONDS}")},
+    )
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        command = checked_command(arguments["command"])
+        timeout = min(arguments.get("timeout") or DEFAULT_SECONDS, MAX_SECONDS)
+        if timeout < 0:
+            raise ToolError("timeout must be a positive number of seconds.")
+        return Action(self.spec.name, "shell", command, lambda: _run(command, timeout, context))
+
+
+def checked_command(command: str) -> str:
+    if not command.strip():
+        raise ToolError("The command is empty.")
+    if "\0" in command:
+        raise ToolError("A command cannot contain a NUL character.")
+    if len(command.encode()) > MAX_COMMAND_BYTES:
+        raise ToolError(f"A command can have at most {MAX_COMMAND_BYTES:,} bytes. Put long text in a file.")
+    return command
+
+
+async def run_unattended(
+    command: str, timeout: float, on_output: Listener, context: ToolContext
+) -> int | None:
+    environment = {**context.environment, **UNATTENDED}
+    with explained("start the command"):
+        return await run_command(
+            command, cwd=context.project, environment=environment, timeout=timeout, on_output=on_output
+        )
+
+
+async def _run(command: str, timeout: float, context: ToolContext) -> ToolOutput:
+    capture = Capture(context)
+    update: asyncio.TimerHandle | None = None
+
+    def show() -> None:
+        nonlocal update
+        update = None
+        context.progress(capture.latest_lines())
+
+    def on_output(chunk: bytes) -> None:
+        nonlocal update
+        capture.add(chunk)
+        update = update or asyncio.get_running_loop().call_later(PROGRESS_SECONDS, show)
+
+    try:
+        status = await run_unattended(command, timeout, on_output, context)
+    except BaseException:
+        capture.finish()
+        raise
+    finally:
+        if update:
+            update.cancel()
+    if status is None:
+        advice = "Raise the timeout, or use StartJob for a command that keeps running."
+        return capture.finish(f"[Timed out after {timeout:g}s and ended. {advice}]", failed=True)
+    facts = ResultFacts(exit_status=status, document=status == 0 and only_prints_files(command))
+    return capture.finish(f"[Exit status {status}]" if status else "", failed=status != 0, facts=facts)
+
+
+def only_prints_files(command: str) -> bool:
+    script = shell_syntax.parse(command)
+    # `cd` and `echo` often frame the printing, and add nothing to it.
+    parts = [part for part in script.commands if part.program not in ("cd", "echo")]
+    return (
+        script.understood
+        and bool(parts)
+        and not any(redirect.writes for redirect in script.redirects)
+        and all(part.program in PRINTERS for part in parts)
+        and all("-n" in part.texts for part in parts if part.program == "sed")
+    )

@@ -1,0 +1,133 @@
+"""Commands that keep running while the conversation goes on."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.protocol.values import Job
+from swifty_tui.tools.builtin.bash import checked_command, run_unattended
+from swifty_tui.tools.capture import Capture
+from swifty_tui.tools.interface import Action, ResultFacts, Tool, ToolContext, ToolOutput, field, tool_spec
+
+MAX_RUNNING = 16
+MAX_WAIT_SECONDS = 600
+FIRST_LOOK_SECONDS = 0.5  # long enough to see a command fail at once
+STOPPED = 143  # as a shell reports SIGTERM
+NOT_STARTED = 126
+
+START = tool_spec(
+    "StartJob",
+    "Start a shell command in the background, such as a dev server or a watcher, and return its job id. "
+    "Do not end it with &. It runs until StopJob or until Swifty exits.",
+    {"command": field("string")},
+)
+READ = tool_spec(
+    "ReadJob",
+    "Read what a background job has printed since the last look, and whether it still runs.",
+    {"job_id": field("integer")},
+    {"wait": field("number", "Seconds to wait first, unless the job ends sooner", minimum=0)},
+)
+STOP = tool_spec("StopJob", "Stop a background job and all that it started.", {"job_id": field("integer")})
+
+
+@dataclass(frozen=True)
+class _JobTool:
+    spec: ToolSpec
+    action: Callable[[dict[str, Any], ToolContext], Action]
+    read_only: bool = False
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        return self.action(arguments, context)
+
+
+class _Running:
+    def __init__(self, row: Job, command: str, context: ToolContext, on_end: Callable[[], None]) -> None:
+        self.row = row
+        self.unread = Capture(context)
+        self._on_end = on_end
+        self.task = asyncio.create_task(self._run(command, context))
+        self.task.add_done_callback(self._ended)
+
+    async def _run(self, command: str, context: ToolContext) -> int | None:
+        try:
+            return await run_unattended(command, math.inf, self._on_output, context)
+        except ToolError as error:
+            self._on_output(str(error).encode())
+            return NOT_STARTED
+
+    def _on_output(self, chunk: bytes) -> None:
+        self.unread.add(chunk)
+
+    def _ended(self, task: asyncio.Task[int | None]) -> None:
+        self.row = replace(self.row, exit_status=STOPPED if task.cancelled() else task.result())
+        self._on_end()
+
+    async def look(self, wait: float, context: ToolContext) -> ToolOutput:
+        await asyncio.wait([self.task], timeout=wait)
+        seen, status = self.unread, self.row.exit_status
+        self.unread = seen.successor(context) if status is None else Capture(context)
+        if status is None or self.task.cancelled():
+            return seen.finish(f"[Job {self.row.job_id} {'is running' if status is None else 'was stopped'}]")
+        last_line = f"[Job {self.row.job_id} ended with exit status {status}]"
+        return seen.finish(last_line, failed=status != 0, facts=ResultFacts(exit_status=status))
+
+
+class Jobs:
+    def __init__(self, on_change: Callable[[tuple[Job, ...]], None]) -> None:
+        self._on_change = on_change
+        self._jobs: dict[int, _Running] = {}
+
+    def tools(self) -> tuple[Tool, ...]:
+        return _JobTool(START, self._starting), _JobTool(READ, self._reading), _JobTool(STOP, self._stopping)
+
+    async def stop(self, job_id: int) -> None:
+        if job := self._jobs.get(job_id):
+            job.task.cancel()
+            await asyncio.wait([job.task])
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.stop, self._jobs))
+        for job in self._jobs.values():
+            job.unread.finish()
+
+    def _announce(self) -> None:
+        self._on_change(tuple(job.row for job in self._jobs.values()))
+
+    def _find(self, job_id: int) -> _Running:
+        if job_id not in self._jobs:
+            known = ", ".join(map(str, self._jobs)) or "none"
+            raise ToolError(f"There is no job {job_id} (known: {known}). Jobs end when Swifty exits.")
+        return self._jobs[job_id]
+
+    def _starting(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        command = checked_command(arguments["command"])
+
+        def run() -> Awaitable[ToolOutput]:
+            if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
+                raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
+            row = Job(len(self._jobs) + 1, context.mask(command), time.time())
+            job = self._jobs[row.job_id] = _Running(row, command, context, self._announce)
+            self._announce()
+            return job.look(FIRST_LOOK_SECONDS, context)
+
+        return Action("Bash", "shell", command, run)
+
+    def _reading(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        job, wait = self._find(arguments["job_id"]), min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)
+        return Action(READ.name, "none", job.row.command, lambda: job.look(wait, context))
+
+    def _stopping(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        job = self._find(arguments["job_id"])
+
+        async def run() -> ToolOutput:
+            await self.stop(job.row.job_id)
+            return await job.look(0, context)
+
+        return Action(STOP.name, "none", job.row.command, run)

@@ -1,0 +1,223 @@
+"""Glob and Grep."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.execution.processes import Listener
+from swifty_tui.project import files
+from swifty_tui.project.tree import Tree, expand_braces, glob_regex, open_tree
+from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, field, tool_spec
+
+MAX_FILES = 300
+MAX_MATCHES = 300
+SHOWN_LINE_CHARS = 300
+KEPT_LINE_BYTES = 16 << 20
+PIECE_BYTES = 32 << 20
+UTF8_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+
+
+class Glob:
+    read_only = True
+    spec = tool_spec(
+        "Glob",
+        "List files by pattern, such as src/**/*.{ts,tsx}. With no slash it matches names at any depth. "
+        "Honours .gitignore.",
+        {"pattern": field("string")},
+        {"path": field("string", "Folder, default the project")},
+    )
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        base, pattern = _split_pattern(arguments["pattern"])
+        start = files.locate(arguments.get("path") or ".", context.project)
+        path = files.locate(base, start)
+        folder = files.real_path(path)
+        return Action(self.spec.name, "read", str(path), lambda: _glob(folder, pattern, context))
+
+
+def _split_pattern(pattern: str) -> tuple[str, str]:
+    """The folders that a pattern spells out, which the permissions must see, and the rest."""
+    if "/" not in pattern:
+        return ".", f"**/{pattern}"
+    base, _, _ = re.split(r"[*?\[{\\]", pattern)[0].rpartition("/")
+    if not base and not pattern.startswith("/"):
+        return ".", pattern
+    return base or "/", pattern[len(base) + 1 :] or "**"
+
+
+async def _glob(folder: Path, pattern: str, context: ToolContext) -> ToolOutput:
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path's raises on a name that is too long)
+        raise ToolError(f"{files.display_name(folder, context.project)} is not a folder.")
+    try:
+        matcher = re.compile(rf"\0({'|'.join(map(glob_regex, expand_braces(pattern)))})(?=\0)")
+    except re.error as error:
+        raise ToolError(f"The pattern is not valid: {error.msg}.") from error
+    async with open_tree(folder, context.project, context.environment) as tree:
+        listing = await tree.files()
+    return await asyncio.to_thread(_list_matches, matcher, listing, folder, context)
+
+
+def _list_matches(matcher: re.Pattern[str], listing: bytes, folder: Path, context: ToolContext) -> ToolOutput:
+    names = [match[1] for match in matcher.finditer(os.fsdecode(listing))]
+    readable = _readable_below(folder, context)
+    verdicts = {path: readable(path) for path in (folder / name for name in names[:MAX_FILES])}
+    rows = [files.display_name(path, context.project) for path, allowed in verdicts.items() if allowed]
+    if len(names) > MAX_FILES:
+        rows.append(f"[The first {MAX_FILES} of {len(names):,} files. Narrow the pattern or the path.]")
+    rows += _skip_note([path for path, allowed in verdicts.items() if not allowed], context)
+    return ToolOutput("\n".join(rows) or "No files match.")
+
+
+def _readable_below(start: Path, context: ToolContext) -> Callable[[Path], bool]:
+    """A search outside the project has been approved by now; secrets and rules still hold in it."""
+    return context.may_read if context.may_read(start) else context.may_read_outside
+
+
+def _skip_note(paths: Iterable[Path], context: ToolContext) -> list[str]:
+    names = sorted(files.display_name(path, context.project) for path in paths)
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return [f"[Skipped, since reading them needs permission: {listed}]"] if names else []
+
+
+class Grep:
+    read_only = True
+    spec = tool_spec(
+        "Grep",
+        "Search files for a Perl-style regular expression; (?i) ignores case. Gives path:line:text. "
+        "Honours .gitignore, except for a path that you name.",
+        {"pattern": field("string")},
+        {
+            "path": field("string", "File or folder, default the project"),
+            "include": field("string", "Glob for the files, such as *.py"),
+        },
+    )
+
+    def __init__(self) -> None:
+        # Naming a protected file only when it matches would let a series of searches spell out its content.
+        self._skipped: set[Path] = set()
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        pattern, include = arguments["pattern"], arguments.get("include") or "*"
+        if "\0" in pattern + include or "\n" in pattern:
+            raise ToolError("Grep matches within one line: a pattern cannot contain a line break or a NUL.")
+        if ".." in include or include.startswith("/"):
+            raise ToolError("include is a pattern below the folder. Give the folder as path.")
+        path = files.locate(arguments.get("path") or ".", context.project)
+        target = files.real_path(path)
+        return Action(self.spec.name, "read", str(path), lambda: self._run(target, pattern, include, context))
+
+    async def _run(self, target: Path, pattern: str, include: str, context: ToolContext) -> ToolOutput:
+        name = files.display_name(target, context.project)
+        with files.explained(f"search {name}"):
+            if not (is_folder := target.is_dir()):
+                files.require_regular_file(target, name)
+        readable = _readable_below(target, context) if is_folder else lambda _: True
+        matches = _Matches(readable, context)
+        with contextlib.suppress(_Enough), files.explained(f"search {name}"):
+            folder = target if is_folder else target.parent
+            async with open_tree(folder, context.project, context.environment) as tree:
+                if is_folder:
+                    scope = ["-I", "--exclude-standard", "--", *tree.pathspecs(include)]
+                    await _git_grep(tree, pattern, scope, matches.listener(tree.root))
+                else:
+                    await _grep_file(target, tree.environment, pattern, matches)
+        self._skipped |= matches.skipped
+        skipped = [path for path in self._skipped if path.is_relative_to(target) and not readable(path)]
+        return ToolOutput("\n".join([*(matches.rows or ["No matches."]), *_skip_note(skipped, context)]))
+
+
+async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, matches: "_Matches") -> None:
+    """Git holds a whole file in memory, so it is given a large one in pieces."""
+    scope = ["--text", "--", f":(literal){path.name}"]
+    if path.stat().st_size <= PIECE_BYTES:
+        tree = Tree(path.parent, path.parent, environment)
+        await _git_grep(tree, pattern, scope, matches.listener(path.parent))
+        return
+    with path.open("rb") as file, tempfile.TemporaryDirectory(prefix="swifty-") as name:
+        tree, lines_before = Tree(Path(name), Path(name), environment), 0
+        while (lines := await asyncio.to_thread(_copy_piece, file, tree.root / path.name)) is not None:
+            await _git_grep(tree, pattern, scope, matches.listener(path.parent, lines_before))
+            lines_before += lines
+
+
+def _copy_piece(file: BinaryIO, copy: Path) -> int | None:
+    """Returns how many lines the piece has; None at the end of the file."""
+    piece = file.read(PIECE_BYTES) + file.readline(PIECE_BYTES)
+    copy.write_bytes(piece)
+    return piece.count(b"\n") if piece else None
+
+
+async def _git_grep(tree: Tree, pattern: str, scope: list[str], on_output: Listener) -> None:
+    command = ["grep", "--no-index", "--no-color", "--no-full-name", "-z", "-n", "--column"]
+    # Files with CRLF or a byte order mark must match as clean ones do.
+    perl = re.sub(r"^(\(\?\w+\))?\^", lambda start: start[0] + "(?:\ufeff)?", pattern)
+    perl = f"(*ANYCRLF){perl}" if "$" in pattern else perl
+    locale = "C" if pattern.isascii() else UTF8_LOCALE
+    try:
+        await tree.git([*command, "-P", "-e", perl, *scope], on_output, LC_ALL=locale)
+    except ToolError as error:
+        if "USE_LIBPCRE" not in str(error):
+            raise
+        await tree.git([*command, "-E", "-e", pattern, *scope], on_output, LC_ALL=locale)
+
+
+class _Enough(Exception):
+    """Ends a search that has found more than will be shown."""
+
+
+class _Matches:
+    """Turns git's stream of `path NUL line NUL column NUL text` into rows."""
+
+    def __init__(self, readable: Callable[[Path], bool], context: ToolContext) -> None:
+        self._readable, self._context = readable, context
+        self._pending = bytearray()
+        self._names: dict[bytes, str | None] = {}
+        self.rows: list[str] = []
+        self.skipped: set[Path] = set()
+
+    def listener(self, root: Path, lines_before: int = 0) -> Listener:
+        return functools.partial(self._add, root, lines_before)
+
+    def _add(self, root: Path, lines_before: int, chunk: bytes) -> None:
+        *finished, rest = chunk.split(b"\n")
+        for piece in finished:
+            self._pending += piece
+            if self._pending.count(0) < 3:
+                self._pending += b"\n"  # part of a file's name
+            else:
+                name, line, column, text = bytes(self._pending).split(b"\0", 3)
+                self._add_match(root, name, lines_before + int(line), int(column), text)
+                self._pending.clear()
+        if len(self._pending) < KEPT_LINE_BYTES:
+            self._pending += rest
+
+    def _add_match(self, root: Path, name: bytes, line: int, column: int, text: bytes) -> None:
+        if name not in self._names:
+            path = root / os.fsdecode(name)
+            self._names[name] = files.display_name(path, self._context.project)
+            if not self._readable(path):
+                self._names[name] = None
+                self.skipped.add(path)
+        if shown := self._names[name]:
+            if len(self.rows) == MAX_MATCHES:
+                self.rows.append(f"[Stopped at {MAX_MATCHES} matches. Narrow the pattern, path or include.]")
+                raise _Enough
+            self.rows.append(f"{shown}:{line}:{self._excerpt(text, column)}")
+
+    def _excerpt(self, line: bytes, column: int) -> str:
+        """Keys are masked before the line is cut, since half a key would not be recognised."""
+        mask = self._context.mask
+        text = mask(files.as_text(line)).removeprefix("\ufeff").removesuffix("\r")
+        if len(text) <= SHOWN_LINE_CHARS:
+            return text
+        start = max(0, len(mask(files.as_text(line[:column]))) - SHOWN_LINE_CHARS // 3)
+        end = start + SHOWN_LINE_CHARS
+        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))

@@ -1,0 +1,66 @@
+"""LoadSkill, and what the model is told of skills before and after it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.text import first_line, valid_unicode
+from swifty_tui.extensions.prompts import MAX_DESCRIPTION_CHARS, Skill
+from swifty_tui.llm.tokens import count_tokens
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, field, tool_spec
+
+HEADING = "Skills. When one fits the task, first read it with LoadSkill(name):"
+DESCRIPTION_LENGTHS = (MAX_DESCRIPTION_CHARS, 400, 250, 160, 100, 60)
+
+
+class LoadSkill:
+    read_only = True
+    spec = tool_spec(
+        "LoadSkill",
+        "Load a skill's instructions. With an unknown name, lists every skill.",
+        {"name": field("string")},
+    )
+
+    def __init__(self, skills: Mapping[str, Skill]) -> None:
+        self.skills = skills
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        offered = _offered(self.skills)
+        skill = offered.get(arguments["name"].removeprefix("/"))
+        if skill is None:
+            names = ", ".join(offered) or "none"
+            raise ToolError(f"There is no skill named {arguments['name']!r}. The skills are: {names}.")
+        output = ToolOutput(skill_text(skill), facts=ResultFacts(skill=skill.name, document=True))
+
+        async def run() -> ToolOutput:
+            return output
+
+        return Action(self.spec.name, "none", skill.name, run)
+
+
+def skill_text(skill: Skill) -> str:
+    folder = valid_unicode(with_tilde(skill.folder))
+    return f'<skill name="{skill.name}">\nIts relative paths start from {folder}\n\n{skill.body}\n</skill>'
+
+
+def skills_listing(skills: Mapping[str, Skill], budget_tokens: int) -> str:
+    """The fullest listing that fits. Empty if there is no skill or no room."""
+    listings = _listings(_offered(skills))
+    return next((text for text in listings if count_tokens(text) <= budget_tokens), "")
+
+
+def _listings(skills: Mapping[str, Skill]) -> Iterator[str]:
+    if not skills:
+        return
+    for length in DESCRIPTION_LENGTHS:
+        lines = (f"- {name}: {first_line(skill.description, length)}" for name, skill in skills.items())
+        yield "\n".join([HEADING, *lines])
+    names = list(skills)
+    yield f"{HEADING}\n{', '.join(names)}"
+    while names := names[: len(names) * 3 // 4]:
+        yield f"{HEADING}\n{', '.join(names)} and {len(skills) - len(names)} more"
+
+
+def _offered(skills: Mapping[str, Skill]) -> dict[str, Skill]:
+    return {name: skill for name, skill in skills.items() if not skill.user_only}

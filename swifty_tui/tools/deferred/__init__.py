@@ -1,0 +1,1 @@
+"""Tools that the model knows by name only, until it asks for their definitions."""

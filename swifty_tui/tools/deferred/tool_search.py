@@ -1,0 +1,163 @@
+"""ToolSearch, which turns the name of a deferred tool, or a few keywords, into its definition."""
+
+import asyncio
+import difflib
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.mcp.hub import McpHub
+from swifty_tui.mcp.names import clean
+from swifty_tui.tools.deferred.announcement import BUILT_IN
+from swifty_tui.tools.deferred.portable import portable_spec
+from swifty_tui.tools.deferred.ranking import Index
+from swifty_tui.tools.interface import Action, ResultFacts, Tool, ToolContext, ToolOutput
+
+DEFAULT_RESULTS = 5
+MAX_RESULTS = 25
+INSTRUCTION_CHARS = 1_500
+FIELD_WEIGHTS = (2.0, 2.0, 1.0, 0.3)  # server, name, description, parameters
+
+
+def bare_name(name: str) -> str:
+    return name.split("__", 2)[-1] if name.startswith("mcp__") else name
+
+
+def did_you_mean(name: str, names: Iterable[str]) -> str:
+    by_key = {known.casefold(): known for known in names}
+    key = clean(name[:200]).casefold()
+    close = [known for known in by_key if bare_name(known) == bare_name(key)]
+    close = close or difflib.get_close_matches(key, by_key, n=3)
+    return f" Did you mean {' or '.join(by_key[known] for known in close[:3])}?" if close else ""
+
+
+class DeferredTools:
+    """The deferred tools as they are at one moment."""
+
+    def __init__(self, by_server: Mapping[str, Sequence[Tool]]) -> None:
+        self.by_server = by_server
+        self.tools = {tool.spec.name: tool for tools in by_server.values() for tool in tools}
+        # Sorted, so that a server which only reorders its tools has not changed.
+        self.catalogue = {
+            server: tuple(sorted(tool.spec.name for tool in tools)) for server, tools in by_server.items()
+        }
+        self.server_of = {name: server for server, names in self.catalogue.items() for name in names}
+
+    def named(self, name: str) -> list[str]:
+        """The tools that `name` means exactly, with or without its prefix."""
+        return [name] if name in self.tools else self._by_spelling.get(clean(name).casefold(), [])
+
+    def search(self, query: str) -> list[str]:
+        """Exact names first. Among other words a plain one such as "search" is a keyword, not a name."""
+        words = re.findall(r"[\w.-]+", query)
+        exact = [
+            name
+            for word in words
+            if len(words) == 1 or re.search(r"\w[_-]\w|[a-z][A-Z]", word)
+            for name in self.named(word)
+        ]
+        names = list(self.tools)
+        return list(dict.fromkeys(exact + [names[number] for number in self._index.search(query)]))
+
+    @functools.cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.tools:
+            for spelling in {name.casefold(), bare_name(name).casefold()}:
+                spellings.setdefault(spelling, []).append(name)
+        return spellings
+
+    @functools.cached_property
+    def _index(self) -> Index:
+        documents = [
+            (self.server_of[name], bare_name(name), tool.spec.description, _parameter_words(tool.spec))
+            for name, tool in self.tools.items()
+        ]
+        return Index(documents, FIELD_WEIGHTS)
+
+
+def _parameter_words(spec: ToolSpec) -> str:
+    properties = spec.parameters.get("properties")
+    if not isinstance(properties, dict):
+        return ""
+    return " ".join(
+        f"{name} {schema.get('description', '') if isinstance(schema, dict) else ''}"
+        for name, schema in properties.items()
+    )
+
+
+class ToolSearch:
+    read_only = True
+    spec = ToolSpec(
+        "ToolSearch",
+        'Load the definitions of deferred tools. query is "select:name1,name2" or keywords.',
+        {
+            "type": "object",
+            "properties": {"query": {"type": "string"}, "max_results": {"type": "integer", "minimum": 1}},
+            "required": ["query"],
+        },
+    )
+
+    def __init__(self, shelf: Callable[[], DeferredTools], always_loaded: Iterable[str], hub: McpHub) -> None:
+        self._shelf = shelf
+        self._always_loaded = frozenset(always_loaded)
+        self._hub = hub
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        query = arguments["query"].strip()
+        limit = min(arguments.get("max_results", DEFAULT_RESULTS), MAX_RESULTS)
+
+        async def run() -> ToolOutput:
+            shelf = self._shelf()
+            if query.lower().startswith("select:"):
+                asked = re.findall(r"[^\s,]+", query[len("select:") :])
+                found = list(dict.fromkeys(name for wanted in asked for name in shelf.named(wanted)))
+                notes = [self._why_not(wanted, shelf) for wanted in asked if not shelf.named(wanted)]
+            else:
+                found, notes = (await asyncio.to_thread(shelf.search, query))[:limit], []
+            if not found:
+                return ToolOutput("\n".join(notes) or self._no_match(shelf), failed=bool(notes))
+            return await asyncio.to_thread(_present, shelf, found, notes + self._instructions(shelf, found))
+
+        return Action(self.spec.name, "none", query, run)
+
+    def _why_not(self, name: str, shelf: DeferredTools) -> str:
+        if name in self._always_loaded:
+            return f"{name} is always loaded: call it directly."
+        return self._hub.refusal(name) or f"There is no tool named {name}.{did_you_mean(name, shelf.tools)}"
+
+    def _no_match(self, shelf: DeferredTools) -> str:
+        servers = ", ".join(server for server in shelf.catalogue if server != BUILT_IN)
+        hint = f" Try other words, or the name of a server: {servers}." if servers else ""
+        waiting = [server.refusal() for server in self._hub.servers.values() if server.state != "off"]
+        return "\n".join([f"No deferred tool matches.{hint}", *filter(None, waiting)])
+
+    def _instructions(self, shelf: DeferredTools, found: list[str]) -> list[str]:
+        servers = dict.fromkeys(shelf.server_of[name] for name in found)
+        return [
+            f"The server {server} says about its tools: {instructions[:INSTRUCTION_CHARS]}"
+            for server in servers
+            if server != BUILT_IN and (instructions := self._hub.instructions(server))
+        ]
+
+
+def _present(shelf: DeferredTools, found: list[str], notes: list[str]) -> ToolOutput:
+    lines = ["Call these directly if they are in your tool list, otherwise through CallTool."]
+    discovered = []
+    for name in found:
+        spec = shelf.tools[name].spec
+        portable = spec if shelf.server_of[name] == BUILT_IN else portable_spec(spec)
+        if portable:
+            discovered.append(portable)
+        definition = {
+            "name": name,
+            "description": spec.description,
+            "parameters": (portable or spec).parameters,
+        }
+        lines.append(json.dumps(definition, ensure_ascii=False, separators=(",", ":")))
+    return ToolOutput(
+        "\n".join(lines + notes), facts=ResultFacts(document=True, discovered=tuple(discovered))
+    )

@@ -1,0 +1,294 @@
+import os
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from swifty_tui.execution.processes import SHELL
+from tests.support.permissions import effect, permissions, verdict
+
+
+@pytest.fixture
+def shop(project):
+    (project / "src").mkdir()
+    for name in ("a.txt", "src/b.py", "src/my notes.md", ".env", ".env.example"):
+        (project / name).write_text("x\n")
+    (project / "src/out").symlink_to(project.parent)
+    return project
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def lines_without(expected, judge, lines):
+    return {line: found for line in lines if (found := effect(judge, line)) not in expected.split()}
+
+
+FREE = [
+    "ls -la",
+    "ls -l .env",
+    "cat a.txt 'src/my notes.md' src/*.py | head -n 5",
+    "cat .env.example 2>/dev/null || echo '--- none' >&2; echo \"status $?\"",
+    "cd src && wc -l b.py # count",
+    "sed -n '1,20p' a.txt",
+    "grep -n '/etc/.env' a.txt",
+    "grep -rn x src",
+    "grep -rn --include=*.py x .",
+    "rg x",
+    "find . -name '*.py' -not -path './.git/*'",
+    "git status --short && git --no-pager log --oneline -5 && git diff HEAD~1 -- src",
+    "timeout 5 cat \\\n  a.txt",
+    "cat <<'END'\n$(touch x)\nEND",
+    "wc -l < a.txt",
+    "cd src && cat ../a.txt",
+    "cd src; cd ..\nls src/..",
+    "cat {a.txt,src/b.py} && grep -rn x . --include=*.{py,md}",
+    "grep -rn x . --exclude .env",
+    "sed -n '/^def [a-z]/,+9p' a.txt",
+    "[ -f a.txt ] && test -d src && printf '%s\\n' yes",
+    "git -C src log -S x && git remote -v && git stash list && git status -uall",
+]
+ASKED = [
+    "cat { ]]#<(touch x)",
+    "A=$ touch x",
+    *(f"ls {joint} touch x" for joint in (";", "&&", "||", "|", "&", "\n", "|&")),
+    *("ls $(touch x)", "ls `touch x`", 'echo "$(touch x)"', "cat <(touch x)", "(touch x)", "{ touch x; }"),
+    *("ls > x", "ls >> x", "ls &> x", "ls >& x", "> x", "cat <<END > x\na\nEND", "ls > /dev/null -Z"),
+    *("cat <<END\n`touch x`\nEND", "cat <<END | sh\nls\nEND", "echo ${x:-`touch x`}", "ls\n\\touch x"),
+    *("ls 'unclosed", "l\\\ns", "ls\rpwd", "$CMD", "PATH=. ls", "PATH=.; ls", "for PATH in .; do ls; done"),
+    *("ls() { pwd; }; ls", "./ls", "env ls", "xargs cat", "sudo ls", "sh -c ls", "echo $HOME", "env"),
+    *("cat .env", "cat .e''nv", "cat .en?", "cat .e*", "cat .{e,x}nv", "cat $F", "cat < .env", "cat $'.env'"),
+    *("cd src; cat ../.env", "grep -r x .", "grep -e x .env", "time cat .env", "git show HEAD:.env"),
+    *("cat ../x", "cat ~/x", "cat ~root/x", "cat src/out/x", "ls /", "cd /; ls", "cd; ls", "cd -; ls"),
+    *("find . -delete", "find . -exec ls {} +", "sort -o x a.txt", "uniq a.txt x", "rg --pre sh x"),
+    *("sed -i s/a/b/ a.txt", "sed -n 'w x' a.txt", "sed -n '1e ls' a.txt", "tail -f a.txt", "git branch x"),
+    *("git -c core.pager=x log", "git diff --output=x", "git log --ext-diff", "git diff a.txt /etc/hosts"),
+    *("cat <<< $HOME", 'cat <<< "${HOME}"', "cat <<E\n$HOME\nE", "case $HOME in /*) ls;; esac"),
+    *("cd nowhere; cat ../a.txt", "cd src && ls & cat ../a.txt", "ls || cd src; cat ../a.txt"),
+    *("cat {a.txt,.env}", "head a.txt -n .env", "printf %n PATH", "test -v a", "[ -f ../x ]"),
+    *("sed -n '/a/w x' a.txt", "sed -n '/[/]/p' a.txt", "git -C .. status", "git -C src add ."),
+    *("git tag v1", "git stash", "git remote add a b", "grep -r x . --exclude=.env --include=.*"),
+]
+
+
+def test_plainly_read_only_commands_are_free(shop):
+    assert lines_without("allow", permissions(shop), FREE) == {}
+
+
+def test_everything_else_asks_except_in_bypass_mode(shop):
+    assert lines_without("ask", permissions(shop), ASKED) == {}
+    assert lines_without("allow", permissions(shop, "bypassPermissions"), ASKED) == {}
+
+
+def test_after_always_the_same_line_runs_and_little_else(shop):
+    for number, line in enumerate(ASKED):
+        folder = shop.with_name(f"copy{number}")
+        folder.symlink_to(shop)
+        judge = permissions(folder)
+        judge.remember(verdict(judge, line).always_rules)
+        assert effect(permissions(folder), line) == "allow", line
+        assert effect(judge, "rm -rf src") == "ask", line
+
+
+@pytest.mark.parametrize(
+    ("line", "rules"),
+    [
+        ("pytest -q tests | tail -3", ("Bash(pytest *)",)),
+        ("git add . && git commit -m 'a b'", ("Bash(git add *)", "Bash(git commit *)")),
+        ("python -m pytest -x", ("Bash(python -m pytest *)",)),
+        ("python x.py", ("Bash(python x.py)",)),
+        ("rm src/*.py", (r"Bash(rm src/\*.py)",)),
+        ("rm 'a;b'", ("Bash(rm 'a;b')",)),
+        ("npx tsc --noEmit && gh pr view 1", ("Bash(npx tsc *)", "Bash(gh pr view *)")),
+        ("uv run pytest -q; uv run python x.py", ("Bash(uv run pytest *)", "Bash(uv run python x.py)")),
+        ("git config a.b c; docker run x", ("Bash(git config a.b c)", "Bash(docker run x)")),
+        ("echo $HOME", ("Bash(echo $HOME)",)),
+    ],
+)
+def test_always_offers_a_narrow_pattern(shop, line, rules):
+    assert verdict(permissions(shop), line).always_rules == rules
+
+
+def test_an_allowed_command_carries_nothing_else(shop):
+    judge = permissions(shop, allow=["Bash(npm test *)", "Bash(cat *)", "Bash(find *)", "Bash(cp *)"])
+    allowed = ["npm test", "npm 'test' -- -u", "timeout 60 npm test | cat", "cat /etc/hosts", "cp a.txt b"]
+    assert lines_without("allow", judge, allowed) == {}
+    asked = [
+        *(
+            "npm testing",
+            "npm test; touch x",
+            "npm test $(touch x)",
+            "npm test > x",
+            "NODE_OPTIONS=x npm test",
+        ),
+        *("cat .env", "cat $(cat a.txt)", "npm test --file=.env", "find . -exec touch x +"),
+        *("cp a.txt .git/hooks/pre-commit", "cp .env b"),
+    ]
+    assert lines_without("ask", judge, asked) == {}
+
+
+def test_a_redirection_is_judged_as_a_write(shop):
+    judge = permissions(shop, "acceptEdits")
+    assert effect(judge, "cat > src/new.py <<'END'\nprint(1)\nEND") == "allow"
+    assert (
+        lines_without("ask", judge, ["ls > ../x", "ls > .swifty.yaml", "cd .git; ls > config", "ls > $F"])
+        == {}
+    )
+
+
+@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
+def test_a_deny_rule_sees_through_disguises(shop, mode):
+    judge = permissions(shop, mode, allow=["Bash"], deny=["Bash(git push *)", "Bash(rm *)"])
+    denied = [
+        *("git push", "ls && git  'push' -f", "/usr/bin/git -C src push", "A=1 \\rm x", "r''m x"),
+        *("env -i A=1 rm x", "sudo -u me rm x", "ls | xargs -n1 rm", "time nice rm x", "command rm x"),
+        *("sh -c 'ls; rm x'", "sudo bash -lc \"sh -c 'rm x'\"", "eval rm x", "env -S 'rm x'"),
+        *(
+            "find . -exec rm {} +",
+            "echo $(rm x)",
+            "if true; then rm x; fi",
+            "f() { rm x; }",
+            "trap 'rm x' EXIT",
+        ),
+    ]
+    assert lines_without("deny", judge, denied) == {}
+    unclear = [
+        "cat ${a:-<(rm x)}",
+        *("r\\\nm x", "$X x", "sudo $X x", "git $VERB", "git pu{sh,}", "/bin/r? x", "echo push | xargs git"),
+        *("echo x | sh", 'sh -c "$X"', 'eval "$X"', "cat <<E\n`rm x`\nE", "echo `echo \\`rm x\\``", "ls 'a"),
+    ]
+    assert lines_without("ask", judge, unclear) == {}
+    harmless = [
+        "git commit -m 'rm x'",
+        "git log $X",
+        "echo rm x",
+        "bash run.sh",
+        "find . -name rm",
+        "rmdir x",
+    ]
+    assert lines_without("allow", judge, harmless) == {}
+
+
+@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
+def test_rules_on_paths_hold_for_commands(shop, mode):
+    judge = permissions(shop, mode, deny=["ReadFile(src/*.py)", "EditFile(a.txt)"])
+    denied = [
+        "cat src/b.py",
+        "cd src && head b.*",
+        "grep -r x src",
+        "sh -c 'wc < src/b.py'",
+        "ls > a.txt",
+        "rm a.txt",
+    ]
+    assert lines_without("deny", judge, denied) == {}
+    assert (effect(judge, "cat $F"), effect(judge, "cat a.txt")) == ("ask", "allow")
+
+
+def test_git_is_asked_about_when_it_would_print_a_secret(shop):
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Start")
+    (shop / "a.txt").write_text("changed\n")
+    judge = permissions(shop)
+    assert (
+        lines_without("allow", judge, ["git diff", "git show --stat", "git log", "git show HEAD:a.txt"]) == {}
+    )
+    (shop / ".env").write_text("changed\n")
+    assert (
+        lines_without("ask", judge, ["git diff", "git show", "git log -p --oneline", "cd src; git diff"])
+        == {}
+    )
+    assert effect(judge, "git diff a.txt") == "allow"
+
+
+@pytest.mark.parametrize("key", ["core.fsmonitor", "diff.external", "diff.x.textconv", "filter.x.clean"])
+def test_git_is_asked_about_when_the_repository_names_a_program(shop, key):
+    git(shop, "add", "a.txt")
+    git(shop, "config", key, "touch ran")
+    assert lines_without("ask", permissions(shop), ["git status", "git diff"]) == {}
+    assert not (shop / "ran").exists()
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+def test_ripgrep_is_asked_about_only_when_it_would_reach_a_secret(shop):
+    (shop / "src/tls.key").touch()
+    (shop / "link").symlink_to("src")
+    judge = permissions(shop)
+    assert lines_without("ask", judge, ["rg x", "rg --color never a.txt", "rg x -g 'link/*' link/"]) == {}
+    (shop / ".gitignore").write_text("*.key\n")
+    assert lines_without("allow", judge, ["rg x", "rg -ng '*.py' x src", "rg --hidden x src"]) == {}
+    assert lines_without("ask", judge, ["rg -ng '*' x", "rg --hidden x", "rg -u x src"]) == {}
+
+
+def test_grep_is_not_asked_about_for_what_it_leaves_out(shop):
+    for name in ("src/venv/cacert.pem", "src/fixtures/tls.key"):
+        (shop / name).parent.mkdir()
+        (shop / name).touch()
+    judge = permissions(shop)
+    assert effect(judge, "grep -r x src --exclude-dir={fixtures,dist}") == "allow"
+    assert verdict(judge, "grep -r x src").always_rules == ("ReadFile(./src/fixtures/tls.key)",)
+
+
+def test_a_file_named_like_an_option_spoils_a_glob(shop):
+    assert effect(permissions(shop), "sort *.txt") == "allow"
+    (shop / "-oa.txt").touch()
+    assert effect(permissions(shop), "sort *.txt") == "ask"
+
+
+def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path):
+    """Random lines are judged, and those that pass are given to the real shell."""
+    (tmp_path / "mark").write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
+    (tmp_path / "mark").chmod(0o755)
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    pieces = [
+        *(
+            "mark",
+            " mark",
+            " mark ",
+            "echo ",
+            "ls ",
+            "cat ",
+            " ",
+            "a",
+            ";",
+            "\n",
+            "\n",
+            "|",
+            "&&",
+            "#",
+            "\\",
+            "'",
+        ),
+        *(
+            '"',
+            "`",
+            "$(",
+            ")",
+            "(",
+            "{",
+            "}",
+            "${a:-",
+            "$",
+            "<<E",
+            "<<'E'",
+            "\nE",
+            "\\\n",
+            "<",
+            "=",
+            "\t",
+            "!",
+        ),
+    ]
+    judges = [permissions(shop), permissions(shop, "bypassPermissions", deny=["Bash(mark *)"])]
+    chance, passed = random.Random(1), 0
+    for _ in range(3000):
+        line = chance.choice(["echo ", "ls", "cat "]) + "".join(
+            chance.choices(pieces, k=chance.randint(2, 8))
+        )
+        if "mark" in line and any(effect(judge, line) == "allow" for judge in judges):
+            passed += 1
+            subprocess.run([SHELL, "-c", line], cwd=shop, env=environment, input=b"", capture_output=True)
+            assert not (tmp_path / "ran").exists(), repr(line)
+    assert passed > 50
