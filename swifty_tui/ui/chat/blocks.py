@@ -16,6 +16,7 @@ from swifty_tui.ui.chat.lines import (
     dotted,
     indent,
     spread,
+    text_lines,
     width_of,
     wrap,
     wrap_text,
@@ -51,9 +52,16 @@ class Block:
     def draw(self, width: int) -> list[Line]:
         raise NotImplementedError
 
+    def source(self) -> str:
+        """The block's content with no formatting."""
+        return ""
+
     def rows(self, width: int) -> list[Line]:
         if self._cached is None or self._cached[0] != width:
-            rows = self.draw(width)
+            try:
+                rows = self.draw(width)
+            except Exception as error:  # a crash here would come back at every resume of the conversation
+                rows = _plain_rows(f"{self.source()}\n(shown as plain text: {type(error).__name__})", width)
             self._cached = width, [BLANK, *rows] if rows and self.spaced else rows
         return self._cached[1]
 
@@ -78,6 +86,15 @@ class Block:
 
     def marker_rows(self, width: int) -> list[Line]:
         return [Line(gutter=spread((), spans, width))] if (spans := self.marker()) else []
+
+
+def _plain_rows(text: str, width: int) -> list[Line]:
+    """Cuts text into rows without measuring it, since measuring may be what failed."""
+    rows = []
+    for line in text_lines(text):
+        step = max(1, width if line.isascii() else width // 2)
+        rows += [Line((Span(line[start : start + step]),)) for start in range(0, len(line) or 1, step)]
+    return rows
 
 
 def more(text: str, action: str, gutter: Spans) -> Line:
@@ -110,6 +127,9 @@ class Message(Block):
 
     def __init__(self, event: MessageAdded) -> None:
         self.event, self.item_id, self.spill = event, event.item_id, event.spill
+
+    def source(self) -> str:
+        return self.event.text[:OPENED_CHARS]
 
     def draw(self, width: int) -> list[Line]:
         text, origin = self.event.text, self.event.origin
@@ -162,6 +182,9 @@ class Reply(Block):
         self.streaming, self._thoughts = False, None
         self.changed()
 
+    def source(self) -> str:
+        return self.text
+
     def _parse(self, text: str) -> Markdown:
         markdown = Markdown()
         markdown.feed(text)
@@ -200,6 +223,9 @@ class Remark(Block):
         self._role = level if level in ("warning", "error") else "muted"
         self._glyph = glyph or {"warning": WARNING, "error": FAILED}.get(level, "·")
 
+    def source(self) -> str:
+        return self._text[:OPENED_CHARS]
+
     def draw(self, width: int) -> list[Line]:
         gutter = (Span(f"{self._glyph} ", f"{self._role} bold"),)
         return wrap_text(self._text[:OPENED_CHARS], width, self._role, gutter, indent(2))
@@ -228,6 +254,9 @@ class Divider(Block):
         self.item_id = -1 if event.item_id is None else event.item_id
         self.edited = self.undone = False
         self.current = True  # only the summary in force can be edited or undone
+
+    def source(self) -> str:
+        return self.summary
 
     def offers(self) -> list[Offer]:
         offers = [Offer("enter", "toggle", "hide" if self.opened else "show")]

@@ -51,7 +51,10 @@ def fitting(text: str, cells: int, start: int = 0) -> int:
         return 0
     if (head := text[start : start + cells + 1]).isascii():
         return min(len(head), cells)
-    taken = chop_cells(text[start : start + 2 * cells + 16], cells)[0]
+    head = text[start : start + 2 * cells + 16]
+    if cell_len(head) <= cells:
+        return len(head)
+    taken = chop_cells(head, cells)[0]
     return len(taken) if cell_len(taken) <= cells else 0
 
 

@@ -58,6 +58,10 @@ class ToolBlock(Block):
         if self.parent:
             self.parent.changed()
 
+    def source(self) -> str:
+        body = (self.result.diff or self.result.output) if self.result else self.tail
+        return f"{self.call.name}\n{body[:OPENED_CHARS]}"
+
     def draw(self, width: int) -> list[Line]:
         rows = [Line(self._headline(width))]
         if self.opened:

@@ -169,3 +169,18 @@ def test_nothing_is_left_running_after_a_turn():
     assert not history_of(
         ev.TurnStarted(), ev.ToolStarted("a", "Bash", {}), ev.TurnFinished("interrupted")
     ).busy
+
+
+@pytest.mark.parametrize("line", ["\ufeff", "\u200b", "\u0301", "\u200d\ufe0f" * 200])
+def test_a_line_of_no_width_is_a_blank_row(line):
+    text = f"above\n{line}\nbelow"
+    for event in (ev.MessageAdded(1, text), ev.ReplyFinished(1, text), call(1, "Bash", text, failed=True)):
+        assert "below" in after(event)
+        assert "plain text" not in after(event)
+
+
+def test_a_block_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
+    monkeypatch.setattr("swifty_tui.ui.chat.lines.fitting", lambda *_: 1 / 0)
+    text = "**café**\x1b[2J"
+    for event in (ev.MessageAdded(1, text), ev.ReplyFinished(1, text), call(1, "Bash", text, failed=True)):
+        assert after(event).endswith("**café**\n(shown as plain text: ZeroDivisionError)")
