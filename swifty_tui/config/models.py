@@ -10,15 +10,29 @@ from swifty_tui.config.schema import Config, ModelSettings
 
 MODEL_KEYS = ModelSettings.__struct_fields__
 ROUTE_KEYS = ("model", "base_url", "api_key")
-BARE_NAMES = {"anthropic": r"claude-", "openai": r"gpt-|o\d"}
+# How the names start that need no provider in front of them.
+BARE_NAMES = {
+    "anthropic": r"claude-",
+    "deepseek": r"deepseek-(chat|reasoner|v4-)",
+    "gemini": r"gemini-",
+    "openai": r"(chat)?gpt-(?!oss)|codex-|o\d",
+}
 
 
 def choose_model(config: Config, name: str | None = None) -> ModelSettings:
-    """The default model, one of the named choices, or any litellm name."""
+    """Returns the settings for a name under `models` or any litellm name. No name means the default."""
     default = ModelSettings(**{key: getattr(config, key) for key in MODEL_KEYS})
     if not name:
         return default
     return override([default, *config.overridden_models], {"model": name}, config.models)
+
+
+def provider_of(model: str, base_url: str | None = None) -> str:
+    """Returns the provider whose API a model is called with, or "" if its name does not tell."""
+    if "/" in model:
+        return model.partition("/")[0]
+    provider = next((provider for provider, start in BARE_NAMES.items() if re.match(start, model)), "")
+    return "openai" if base_url and provider != "anthropic" else provider
 
 
 def configured_keys(config: Config) -> list[str]:
@@ -29,7 +43,7 @@ def configured_keys(config: Config) -> list[str]:
 def override(
     earlier: Sequence[ModelSettings], changes: Mapping[str, Any], named: Mapping[str, ModelSettings]
 ) -> ModelSettings:
-    """The model after one more layer of settings. `earlier` starts with the model so far."""
+    """Applies one more layer of settings to the model. `earlier` lists the models so far, latest first."""
     name = changes.get("model", "")
     if name in named:
         base = named[name]
@@ -42,14 +56,15 @@ def override(
 
 
 def _settings_for(name: str, earlier: Sequence[ModelSettings]) -> ModelSettings:
-    """Another model of the same provider is looked for on the same server, but has its own limits."""
+    """Returns settings for a name. A new model of a provider already in use shares that one's server."""
     if not earlier[0].model:
         return replace(earlier[0], model=name)
     if same := next((settings for settings in earlier if settings.model == name), None):
         return same
     for settings in earlier:
-        if _provider(name) in (_provider(settings.model), None):
-            return ModelSettings(name, settings.base_url)
+        url = settings.base_url
+        if not provider_of(name) or provider_of(name, url) == provider_of(settings.model, url):
+            return ModelSettings(name, url)
     return ModelSettings(name)
 
 
@@ -61,11 +76,5 @@ def _key_for(chosen: ModelSettings, known: Sequence[ModelSettings]) -> str | Non
 def _address(settings: ModelSettings) -> tuple[str, str]:
     if settings.base_url:
         return "url", settings.base_url.rstrip("/")
-    provider = _provider(settings.model)
+    provider = provider_of(settings.model)
     return ("provider", provider) if provider else ("model", settings.model)
-
-
-def _provider(model: str) -> str | None:
-    if "/" in model:
-        return model.partition("/")[0]
-    return next((provider for provider, start in BARE_NAMES.items() if re.match(start, model)), None)

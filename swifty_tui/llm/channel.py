@@ -26,7 +26,7 @@ class Cancel(Tagged):
     id: int
 
 
-class Warm(Tagged):
+class WarmedUp(Tagged):
     id: int
 
 
@@ -45,17 +45,17 @@ class Failed(Tagged):
     failure: Failure
 
 
-Order = WarmUp | Complete | Cancel
-Answer = Warm | Streamed | Completed | Failed
+ToChild = WarmUp | Complete | Cancel
+FromChild = WarmedUp | Streamed | Completed | Failed
 
 
-def frame(record: Order | Answer) -> bytes:
+def frame(record: ToChild | FromChild) -> bytes:
     data = msgspec.msgpack.encode(record)
     return len(data).to_bytes(LENGTH_BYTES) + data
 
 
 async def read_frames(reader: asyncio.StreamReader, shape: object) -> AsyncIterator[Any]:
-    """Ends when the other side is gone."""
+    """Yields each record that arrives, until the other side closes."""
     decoder = msgspec.msgpack.Decoder(shape)
     try:
         while True:

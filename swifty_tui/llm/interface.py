@@ -36,7 +36,7 @@ class Message(Record, omit_defaults=True):
 
 
 class ModelInfo(Record):
-    """Cache prices are multiples of `input_price`, which is in dollars a token."""
+    """A model's limits and prices. `input_price` is dollars a token; cache prices are multiples of it."""
 
     window: int = 128_000
     window_source: str = "default"
@@ -67,7 +67,7 @@ class Request(Record):
 
 
 class Delta(Record):
-    """For a call, `text` is a piece of its arguments."""
+    """A piece of a streaming reply. For a call, `text` is a piece of its arguments."""
 
     kind: Literal["text", "reasoning", "call"]
     text: str
@@ -92,7 +92,7 @@ class Completion(Record):
 
 
 class Failure(Record):
-    """`overflow`: too many tokens. `too_large`: too many bytes. `bad_tool`: a schema was rejected."""
+    """Why a call failed. `overflow`: too many tokens. `too_large`: too many bytes. `bad_tool`: a schema."""
 
     kind: Literal["transient", "overflow", "too_large", "bad_tool", "fatal"]
     message: str  # one line that says what to change
@@ -113,9 +113,9 @@ class Model(Protocol):
         """Pays the start-up cost ahead of the first request. Optional, and safe to repeat."""
 
     async def describe(self, settings: ModelSettings) -> ModelInfo:
-        """Quick: it does not wait for litellm."""
+        """Returns the model's limits and prices, without waiting for litellm to load."""
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
-        """One attempt, which raises `ModelError`. Cancelling it closes the connection."""
+        """Makes one attempt at a reply, or raises `ModelError`. Cancelling it closes the connection."""
 
     async def close(self) -> None: ...

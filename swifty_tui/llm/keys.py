@@ -1,6 +1,6 @@
 """The environment variables that hold providers' keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 IRREGULAR_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
@@ -17,12 +17,12 @@ def key_variables(provider: str) -> tuple[str, ...]:
     return IRREGULAR_VARIABLES.get(provider, (f"{provider.upper()}_API_KEY",))
 
 
-def key_in(environment: Mapping[str, str], provider: str) -> str | None:
-    return next(filter(None, map(environment.get, key_variables(provider))), None)
+def first_value(environment: Mapping[str, str], names: Iterable[str]) -> str | None:
+    return next((environment[name] for name in names if environment.get(name)), None)
 
 
 def provider_keys(environment: Mapping[str, str]) -> list[str]:
-    """Every value that litellm might use as a key, for masking."""
+    """Returns every value that litellm might use as a key, so that it can be masked."""
     irregular = {name for names in IRREGULAR_VARIABLES.values() for name in names}
     named = (value for name, value in environment.items() if name.endswith("_API_KEY") or name in irregular)
     return list(filter(None, map(str.strip, named)))

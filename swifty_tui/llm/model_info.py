@@ -1,27 +1,30 @@
 """Gathers what is known of a model from its settings, its server and litellm's table."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import ModelInfo
 from swifty_tui.llm.price_table import Listing, look_up
 from swifty_tui.llm.route import OLLAMA, Route, route_for
-from swifty_tui.llm.servers import Served, ask_server
+from swifty_tui.llm.servers import ServerInfo, ask_server
 
 MINUTE, HOUR = 60, 3_600
 
 
 class ModelInfoCache:
-    """Remembers each answer, so that a request is built on what the engine was last told."""
+    """Looks models up. It keeps each answer, so that requests use the figures that the engine has."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
         self._known: dict[ModelSettings, ModelInfo] = {}
 
     async def known(self, settings: ModelSettings) -> ModelInfo:
         return self._known.get(settings) or await self.gather(settings)
 
     async def gather(self, settings: ModelSettings) -> ModelInfo:
-        route = route_for(settings)
+        route = route_for(settings, self._environment)
         served = await ask_server(route)
         listing = look_up(route.model) or Listing(supports_vision="claude" in route.model)
         windows = (
@@ -47,13 +50,13 @@ class ModelInfoCache:
         return self._known[settings]
 
 
-def _cache_seconds(route: Route, served: Served, listing: Listing) -> int | None:
-    """The least that an idle prefix lasts, where that is not five minutes. litellm's table does not say."""
+def _cache_seconds(route: Route, served: ServerInfo, listing: Listing) -> int | None:
+    """Returns how long the provider keeps an unused cache, or None for the usual five minutes."""
     if served.window and not served.truncates_silently:  # Ollama unloads an idle model; the others do not
         return 24 * HOUR if route.is_local else None
     if route.provider == "deepseek":
         return 2 * HOUR
-    # OpenAI's promise came with its charge for cache writes.
+    # OpenAI promises 30 minutes for the models on which it charges for cache writes.
     return 30 * MINUTE if "gpt-" in route.model and listing.cache_creation_input_token_cost else None
 
 

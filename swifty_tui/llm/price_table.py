@@ -13,7 +13,6 @@ LONG_PRICE = re.compile(rb'"input_cost_per_token_above_(\d+)k_tokens":\s*([\d.eE
 
 
 class Listing(Record):
-    litellm_provider: str = ""
     alias_of: str | None = None
     max_input_tokens: int | None = None
     max_output_tokens: int | None = None
@@ -44,7 +43,7 @@ def _listing(name: str) -> Listing | None:
 
 
 def look_up(model: str) -> Listing | None:
-    """The table has some models under their provider's prefix and some without it."""
+    """Finds a model in the table, which lists some with their provider's prefix and some without."""
     listing = _listing(model)
     if listing is None and "/" in model:
         return look_up(model.partition("/")[2])

@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm import channel
@@ -15,8 +16,9 @@ from swifty_tui.llm.model_info import ModelInfoCache
 
 
 class ChildProcessModel:
-    def __init__(self) -> None:
-        self._facts = ModelInfoCache()
+    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
+        self._environment = environment
+        self._infos = ModelInfoCache(environment)
         self._ids = itertools.count()
         self._child: _Child | None = None
 
@@ -30,11 +32,11 @@ class ChildProcessModel:
                 await anext(answers)
 
     async def describe(self, settings: ModelSettings) -> ModelInfo:
-        return await self._facts.gather(settings)
+        return await self._infos.gather(settings)
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
-        order = channel.Complete(next(self._ids), request, await self._facts.known(request.settings))
-        async with contextlib.aclosing(self._running().ask(order)) as answers:
+        job = channel.Complete(next(self._ids), request, await self._infos.known(request.settings))
+        async with contextlib.aclosing(self._running().ask(job)) as answers:
             while isinstance(answer := await anext(answers), channel.Streamed):
                 on_delta(answer.delta)
         assert isinstance(answer, channel.Completed)
@@ -49,14 +51,14 @@ class ChildProcessModel:
     def _running(self) -> "_Child":
         if self._child is None or self._child.listener.done():
             try:
-                self._child = _Child()
+                self._child = _Child(self._environment)
             except OSError as error:
                 raise ModelError(Failure("fatal", f"The model process cannot start: {error}")) from error
         return self._child
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             # From / and with -P, no file of the project can be imported in place of a library.
@@ -67,37 +69,38 @@ class _Child:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
+                env=environment,
                 start_new_session=True,
             )
-        self._inboxes: dict[int, asyncio.Queue[channel.Answer]] = {}
+        self._inboxes: dict[int, asyncio.Queue[channel.FromChild]] = {}
         self._streams = asyncio.create_task(asyncio.open_connection(sock=ours))
         self.listener = asyncio.create_task(self._listen())
 
-    async def ask(self, order: channel.WarmUp | channel.Complete) -> AsyncGenerator[channel.Answer]:
-        """Closing the generator cancels the order, if it is still running."""
-        inbox = self._inboxes[order.id] = asyncio.Queue()
+    async def ask(self, job: channel.WarmUp | channel.Complete) -> AsyncGenerator[channel.FromChild]:
+        """Sends a job and yields the child's answers. Closing the generator cancels the job."""
+        inbox = self._inboxes[job.id] = asyncio.Queue()
         try:
             _, writer = await asyncio.shield(self._streams)
-            writer.write(channel.frame(order))
+            writer.write(channel.frame(job))
             try:
                 while not isinstance(answer := await inbox.get(), channel.Failed):
                     yield answer
                 raise ModelError(answer.failure)
             finally:
                 if not writer.is_closing():
-                    writer.write(channel.frame(channel.Cancel(order.id)))
+                    writer.write(channel.frame(channel.Cancel(job.id)))
         finally:
-            del self._inboxes[order.id]
+            del self._inboxes[job.id]
 
     async def _listen(self) -> None:
         reader, writer = await self._streams
         try:
-            async for answer in channel.read_frames(reader, channel.Answer):
+            async for answer in channel.read_frames(reader, channel.FromChild):
                 if inbox := self._inboxes.get(answer.id):
                     inbox.put_nowait(answer)
         finally:
             writer.close()
             self.process.kill()
             failure = Failure("transient", f"The model process ended with status {self.process.wait()}.")
-            for order_id, inbox in self._inboxes.items():
-                inbox.put_nowait(channel.Failed(order_id, failure))
+            for job_id, inbox in self._inboxes.items():
+                inbox.put_nowait(channel.Failed(job_id, failure))

@@ -1,13 +1,13 @@
 """Where a model's requests go, and which dialect is spoken there."""
 
 import ipaddress
-import os
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from swifty_tui.base.record import Record
+from swifty_tui.config.models import provider_of
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm.keys import key_in
-from swifty_tui.llm.price_table import look_up
+from swifty_tui.llm.keys import first_value, key_variables
 
 OLLAMA = "ollama_chat"
 CLAUDE_HOSTS = {"azure_ai", "bedrock", "databricks", "litellm_proxy", "openrouter", "vertex_ai"}
@@ -42,28 +42,17 @@ class Route(Record):
         return self.url is not None and is_local(self.url)
 
 
-def route_for(settings: ModelSettings) -> Route:
-    provider, model = _provider_and_model(settings)
-    from_environment = next(filter(None, map(os.environ.get, URL_VARIABLES.get(provider, ()))), None)
+def route_for(settings: ModelSettings, environment: Mapping[str, str]) -> Route:
+    provider = provider_of(settings.model, settings.base_url)
+    name = settings.model.removeprefix(f"{provider}/")
+    if provider == "ollama":  # litellm's "ollama/" is the endpoint that cannot call tools
+        provider = OLLAMA
+    from_environment = first_value(environment, URL_VARIABLES.get(provider, ()))
     url = settings.base_url or from_environment or USUAL_URLS.get(provider)
     if url:
         url = server_root(url) if provider == OLLAMA else url.rstrip("/")
-    return Route(model, provider, url, settings.api_key or key_in(os.environ, provider))
-
-
-def _provider_and_model(settings: ModelSettings) -> tuple[str, str]:
-    provider, slash, name = settings.model.partition("/")
-    if provider == "ollama" and slash:  # litellm's "ollama/" is the endpoint that cannot call tools
-        return OLLAMA, f"{OLLAMA}/{name}"
-    if slash:
-        return provider, settings.model
-    if settings.base_url and not settings.model.startswith("claude"):
-        return "openai", f"openai/{settings.model}"
-    listing = look_up(settings.model)
-    provider = listing.litellm_provider if listing else ""
-    if provider in ("anthropic", "deepseek", "gemini", "openai"):
-        return provider, f"{provider}/{settings.model}"
-    return "", settings.model
+    key = settings.api_key or first_value(environment, key_variables(provider))
+    return Route(f"{provider}/{name}" if provider else name, provider, url, key)
 
 
 def server_root(url: str) -> str:
@@ -71,7 +60,7 @@ def server_root(url: str) -> str:
 
 
 def is_local(url: str) -> bool:
-    """On this machine or its own network."""
+    """Whether the URL's host is this machine or is on its private network."""
     try:
         host = urlsplit(url).hostname or ""
     except ValueError:

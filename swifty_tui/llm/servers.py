@@ -18,7 +18,7 @@ OLLAMA_DEFAULT_WINDOW = 4_096
 Page = TypeVar("Page")
 
 
-class Served(Record):
+class ServerInfo(Record):
     """What a server said of the model that it runs."""
 
     window: int | None = None
@@ -26,7 +26,7 @@ class Served(Record):
     truncates_silently: bool = False
 
 
-class _Slot(Record):
+class _LlamaContext(Record):
     n_ctx: int | None = None
 
 
@@ -35,7 +35,7 @@ class ListedModel(Record):
     type: str = ""  # LM Studio
     loaded_context_length: int | None = None  # LM Studio
     max_model_len: int | None = None  # vLLM
-    meta: _Slot | None = None  # llama.cpp
+    meta: _LlamaContext | None = None  # llama.cpp
 
 
 class ModelList(Record):
@@ -58,12 +58,12 @@ class OllamaDetails(Record):
 
 
 class _LlamaProperties(Record):
-    default_generation_settings: _Slot
+    default_generation_settings: _LlamaContext
     modalities: dict[str, bool] = msgspec.field(default_factory=dict)
 
 
 async def fetch(url: str, shape: type[Page], key: str | None = None, body: object = None) -> Page | None:
-    """None if the server is absent or slow, or is not the kind that has this page."""
+    """Returns a JSON page, or None if the server is absent, is slow or has no such page."""
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             return msgspec.json.decode(await asyncio.to_thread(_read, url, key, body), type=shape)
@@ -89,9 +89,9 @@ def _read(url: str, key: str | None, body: object) -> bytes:
         raise OSError(error) from error
 
 
-async def ask_server(route: Route) -> Served:
+async def ask_server(route: Route) -> ServerInfo:
     if route.url is None or not (route.is_local or route.provider in (OLLAMA, "hosted_vllm", "openai")):
-        return Served()
+        return ServerInfo()
     root = server_root(route.url)
     if route.provider == OLLAMA:
         return await _ask_ollama(route, root)
@@ -104,18 +104,20 @@ async def ask_server(route: Route) -> Served:
         fetch(f"{root}/v1/models", ModelList, route.key),
     )
     if llama and llama.default_generation_settings.n_ctx:
-        return Served(llama.default_generation_settings.n_ctx, llama.modalities.get("vision", False))
+        return ServerInfo(llama.default_generation_settings.n_ctx, llama.modalities.get("vision", False))
     if ollama:  # behind its OpenAI endpoint, where no window can be asked for
-        return Served(_loaded_window(route, ollama) or OLLAMA_DEFAULT_WINDOW, truncates_silently=True)
+        return ServerInfo(_loaded_window(route, ollama) or OLLAMA_DEFAULT_WINDOW, truncates_silently=True)
     return _from_list(route, studio or listed)
 
 
-def _from_list(route: Route, listed: ModelList | None) -> Served:
+def _from_list(route: Route, listed: ModelList | None) -> ServerInfo:
     for model in listed.data if listed else ():
         if model.id == route.name:
-            window = model.loaded_context_length or model.max_model_len or (model.meta or _Slot()).n_ctx
-            return Served(window, sees_images=model.type == "vlm")
-    return Served()
+            window = (
+                model.loaded_context_length or model.max_model_len or (model.meta or _LlamaContext()).n_ctx
+            )
+            return ServerInfo(window, sees_images=model.type == "vlm")
+    return ServerInfo()
 
 
 def _loaded_window(route: Route, loaded: OllamaList | None) -> int | None:
@@ -123,7 +125,7 @@ def _loaded_window(route: Route, loaded: OllamaList | None) -> int | None:
     return next((m.context_length for m in (loaded.models if loaded else ()) if m.name in names), None)
 
 
-async def _ask_ollama(route: Route, root: str) -> Served:
+async def _ask_ollama(route: Route, root: str) -> ServerInfo:
     details, loaded = await asyncio.gather(
         fetch(f"{root}/api/show", OllamaDetails, route.key, {"model": route.name}),
         fetch(f"{root}/api/ps", OllamaList, route.key),
@@ -133,4 +135,4 @@ async def _ask_ollama(route: Route, root: str) -> Served:
     window = int(chosen[1]) if chosen else max(_loaded_window(route, loaded) or 0, OLLAMA_WINDOW)
     trained = details.model_info.get(f"{details.model_info.get('general.architecture')}.context_length")
     window = min(window, trained) if isinstance(trained, int) else window
-    return Served(window, "vision" in details.capabilities, truncates_silently=True)
+    return ServerInfo(window, "vision" in details.capabilities, truncates_silently=True)

@@ -18,9 +18,7 @@ SLICE_CHARS = 8_192
 @functools.cache
 def encoding() -> tiktoken.Encoding:
     os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils/tokenizers")
-    loaded = tiktoken.get_encoding("cl100k_base")
-    loaded._mergeable_ranks.clear()  # 15 MB, of which the encoder has made its own copy
-    return loaded
+    return tiktoken.get_encoding("cl100k_base")
 
 
 def count_tokens(text: str) -> int:
@@ -48,7 +46,7 @@ def exceeds(text: str, limit: int) -> bool:
 
 
 def clip(text: str, limit: int) -> str:
-    """The text, or its start and end within `limit` tokens."""
+    """Returns the text, with its middle cut out if it has more than `limit` tokens."""
     if not exceeds(text, limit):
         return text
     keep = min(len(text), limit * 8)

@@ -132,7 +132,7 @@ async def test_an_output_limit_is_sent_only_where_it_is_needed_or_wanted(model, 
 
 def test_only_openai_itself_is_asked_to_store_nothing():
     def store(settings):
-        return completion_arguments(request(settings), route_for(settings), ModelInfo()).get("store")
+        return completion_arguments(request(settings), route_for(settings, {}), ModelInfo()).get("store")
 
     assert store(ModelSettings("openai/gpt-6.2-sol")) is False
     assert store(ModelSettings("openai/gpt-6.2-sol", "http://models.invalid/v1")) is None

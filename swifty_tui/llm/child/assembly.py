@@ -15,7 +15,7 @@ FINISHES: dict[str, Literal["length", "refusal"]] = {
     "refusal": "refusal",
 }
 # Gemini gives up on a call that it wrote badly, and litellm reports an ordinary stop.
-BOTCHED = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
+BROKEN_FINISHES = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
 
 
 @dataclass
@@ -40,18 +40,18 @@ class Assembly:
         for choice in chunk.choices[:1]:
             delta = choice.delta
             native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-            if native in BOTCHED:
+            if native in BROKEN_FINISHES:
                 raise ModelError(Failure("transient", f"The model's reply broke off: {native}."))
             self._finish = FINISHES.get(choice.finish_reason, self._finish)
             self._thinking.add(delta, len(self._calls))
             if reasoning := getattr(delta, "reasoning_content", None):
                 self._reasoning.append(reasoning)
-                yield Delta("reasoning", _whole([reasoning]))
+                yield Delta("reasoning", _join_text([reasoning]))
             if refusal := getattr(delta, "refusal", None):
                 self._finish = "refusal"
             if text := delta.content or refusal:
                 self._text.append(text)
-                yield Delta("text", _whole([text]))
+                yield Delta("text", _join_text([text]))
             yield from map(self._add_to_call, delta.tool_calls or ())
 
     def _add_to_call(self, piece: Any) -> Delta:
@@ -61,18 +61,20 @@ class Assembly:
         if call is None or (name and is_json_object("".join(call.arguments))):
             call = self._call_at[piece.index] = _OpenCall()
             self._calls.append(call)
-        call.id = call.id or _whole([piece.id or ""])
-        call.name = call.name or _whole([name])
+        call.id = call.id or _join_text([piece.id or ""])
+        call.name = call.name or _join_text([name])
         call.arguments.append(arguments)
-        return Delta("call", _whole([arguments]), call.name)
+        return Delta("call", _join_text([arguments]), call.name)
 
     def completion(self, cost: float | None) -> Completion:
-        text, reasoning = _whole(self._text), _whole(self._reasoning)
+        text, reasoning = _join_text(self._text), _join_text(self._reasoning)
         if self._finish == "stop" and not (text.strip() or self._calls):
             raise ModelError(Failure("transient", "The model sent an empty reply."))
         calls = tuple(
             ToolCall(
-                self._thinking.without_signature(call.id, position), call.name, _whole(call.arguments) or "{}"
+                self._thinking.without_signature(call.id, position),
+                call.name,
+                _join_text(call.arguments) or "{}",
             )
             for position, call in enumerate(self._calls)
         )
@@ -80,7 +82,7 @@ class Assembly:
         return Completion(text, self._finish, reasoning, thinking, calls, _usage(self.usage), cost)
 
 
-def _whole(pieces: list[str]) -> str:
+def _join_text(pieces: list[str]) -> str:
     """Rejoins a surrogate pair that was split between pieces, and replaces a lone half."""
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm.child.loading import load_litellm
+from swifty_tui.llm.child.patches import load_litellm
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError, ModelInfo, Request
 from swifty_tui.llm.model_info import ModelInfoCache
 
@@ -15,11 +16,12 @@ if TYPE_CHECKING:
 
 
 class LiteLLMModel:
-    """`silence` is how many seconds a stream may say nothing; the default depends on the server."""
+    """Calls models through litellm. `silence` overrides how many seconds a stream may say nothing."""
 
-    def __init__(self, silence: float | None = None) -> None:
+    def __init__(self, environment: Mapping[str, str] = os.environ, silence: float | None = None) -> None:
+        self._environment = environment
         self._silence = silence
-        self._facts = ModelInfoCache()
+        self._infos = ModelInfoCache(environment)
         self._gateway: Gateway | None = None
         self._used = False
 
@@ -27,19 +29,19 @@ class LiteLLMModel:
         with contextlib.suppress(ModelError):  # the first request will report it
             await self._open()
             if not self._used:
-                from swifty_tui.llm.child.gateway import rehearse
+                from swifty_tui.llm.child.gateway import make_dummy_call
 
                 self._used = True
-                await rehearse()
+                await make_dummy_call()
 
     async def describe(self, settings: ModelSettings) -> ModelInfo:
-        return await self._facts.gather(settings)
+        return await self._infos.gather(settings)
 
     async def complete(
         self, request: Request, on_delta: Callable[[Delta], None], info: ModelInfo | None = None
     ) -> Completion:
         self._used = True
-        info = info or await self._facts.known(request.settings)
+        info = info or await self._infos.known(request.settings)
         return await (await self._open()).complete(request, info, on_delta)
 
     async def close(self) -> None:
@@ -55,5 +57,5 @@ class LiteLLMModel:
                 raise ModelError(Failure("fatal", f"litellm cannot be loaded: {error!r}")) from error
         from swifty_tui.llm.child.gateway import Gateway
 
-        self._gateway = self._gateway or Gateway(self._silence)
+        self._gateway = self._gateway or Gateway(self._environment, self._silence)
         return self._gateway

@@ -5,7 +5,6 @@ import contextlib
 import email.utils
 import json
 import math
-import os
 import re
 import socket
 import ssl
@@ -15,7 +14,7 @@ from collections.abc import Iterator
 from swifty_tui.base.masking import Masker
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.llm.interface import Failure, Request
-from swifty_tui.llm.keys import key_variables, provider_keys
+from swifty_tui.llm.keys import key_variables
 from swifty_tui.llm.route import Route
 
 LONGEST_DETAIL = 400
@@ -80,11 +79,11 @@ JSON_MESSAGE = re.compile(r'"(?:message|error|detail)":\s*("(?:[^"\\]|\\.)+")')
 
 
 class WebPageError(Exception):
-    """A page for people came where a stream was expected."""
+    """The server sent HTML where an event stream was expected."""
 
 
-def classify(error: BaseException, request: Request, route: Route) -> Failure:
-    mask = Masker([route.key, *provider_keys(os.environ)])
+def classify(error: BaseException, request: Request, route: Route, secrets: list[str]) -> Failure:
+    mask = Masker([route.key, *secrets])
     text = mask(str(getattr(error, "message", None) or error))[:LONGEST_ERROR]
     detail = mask(_detail(text))[:LONGEST_DETAIL] or type(error).__name__
     status = _status(error)
@@ -136,7 +135,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _status(error: BaseException) -> int:
-    """The server's own status if there was one, since litellm's is a guess. Zero for a fault on this side."""
+    """Returns the HTTP status that the server sent, else the one that litellm guessed, else zero."""
     causes = list(_causes(error))
     answered = (getattr(getattr(cause, "response", None), "status_code", 0) for cause in reversed(causes))
     guessed = (getattr(cause, "status_code", 0) for cause in causes)
@@ -144,12 +143,12 @@ def _status(error: BaseException) -> int:
 
 
 def _server(route: Route) -> str:
-    """Its address without a password or a query."""
+    """Returns the server's name for a message: its URL without a password or a query."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", route.url or route.provider or route.model)
 
 
 def _detail(text: str) -> str:
-    """The provider's own sentence, on one line."""
+    """Extracts the provider's own message from litellm's error text, as one line."""
     with contextlib.suppress(ValueError, SyntaxError):
         if body := BYTES_LITERAL.search(text):
             text = ast.literal_eval(body[0]).decode(errors="replace")

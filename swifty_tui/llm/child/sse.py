@@ -1,4 +1,4 @@
-"""Joins neighbouring deltas of an event stream, since litellm's cost is by the event, not the byte."""
+"""Joins neighbouring deltas of an event stream, since litellm spends its CPU time per event."""
 
 import re
 from itertools import groupby
@@ -14,15 +14,15 @@ OPENS_A_CALL = re.compile(rb'"name": ?"[^"]')
 
 
 def join_deltas(data: bytes) -> bytes:
-    """Events that differ only in their one piece of text become one. `data` may start and end anywhere."""
+    """Joins each run of events that differ only in their text. `data` may start or end inside an event."""
     *events, unfinished = data.split(SEPARATOR)
     joined: list[bytes] = []
-    for frame, run in groupby(
-        ((event, _only_text(event)) for event in events), key=lambda pair: _frame(pair[1])
+    for envelope, run in groupby(
+        ((event, _only_text(event)) for event in events), key=lambda pair: _envelope(pair[1])
     ):
         pairs = list(run)
         first, text = pairs[0]
-        if frame is None or text is None:
+        if envelope is None or text is None:
             joined += (event for event, _ in pairs)
         else:
             pieces = b"".join(match[1] for _, match in pairs if match)
@@ -42,6 +42,6 @@ def _only_text(event: bytes) -> re.Match[bytes] | None:
     return text
 
 
-def _frame(text: re.Match[bytes] | None) -> bytes | None:
-    """All of the event but its text."""
+def _envelope(text: re.Match[bytes] | None) -> bytes | None:
+    """Returns the event without its text, for comparing it with its neighbours."""
     return text and NOISE.sub(b"", text.string[: text.start(1)] + b"\0" + text.string[text.end(1) :])

@@ -15,7 +15,7 @@ STREAMED_TEXTS = ("thinking", "text", "summary", "signature")
 
 
 class Thinking:
-    """Each block is kept with the model that wrote it, the field that it came in, and its place."""
+    """Collects a reply's reasoning blocks, each with its model, its field and its place among the calls."""
 
     def __init__(self, route: Route) -> None:
         self._route = route
@@ -56,12 +56,13 @@ class Thinking:
 
 
 def with_thinking(message: Block, blocks: tuple[Block, ...], route: Route) -> list[Block]:
-    """Claude wants each block where it wrote it, and litellm puts a message's blocks before its calls.
+    """Adds this model's reasoning blocks to an assistant message, which may split it into several.
 
+    Claude wants each block where it wrote it, but litellm puts a message's blocks before its calls.
     So a block that followed a call starts another message, which litellm joins to the one before.
     """
     if route.provider in WANT_PLAIN_REASONING and "tool_calls" in message:
-        message["reasoning_content"] = " "  # for a call whose reasoning an epoch has taken out
+        message["reasoning_content"] = " "  # in case a compaction has removed the reasoning
     pieces, calls_passed = [message], 0
     for kept in blocks:
         if kept.get("model") != route.model:

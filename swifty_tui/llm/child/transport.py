@@ -66,10 +66,10 @@ class _Batches(httpx.AsyncByteStream):
                 pause = min((time.monotonic() - started) * PAUSE_SHARE, LONGEST_PAUSE)
                 yield join_deltas(data) if is_events else data
                 if pause >= SHORTEST_PAUSE:
-                    await self._rest(pause)
+                    await self._pause_reading(pause)
 
-    async def _rest(self, seconds: float) -> None:
-        """Leaves the data with the kernel, or each packet would still wake this process."""
+    async def _pause_reading(self, seconds: float) -> None:
+        """Stops reading the socket for a while. A plain sleep would still wake up for each packet."""
         connection = self._response.connection
         if connection and (socket := connection.transport) and socket.is_reading():
             socket.pause_reading()

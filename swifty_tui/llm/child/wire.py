@@ -57,7 +57,7 @@ def is_json_object(text: str) -> bool:
 
 
 def _output_limit(request: Request, route: Route, info: ModelInfo) -> int | None:
-    """Left out where it may be, since some servers count it against the window."""
+    """Returns the output limit to send, if one is needed: some servers count it against the window."""
     wanted = request.max_output_tokens or request.settings.max_output_tokens
     if not wanted and route.is_claude:
         wanted = min(max(USUAL_OUTPUT_TOKENS, request.window // 16), request.window // 4)
@@ -100,7 +100,7 @@ class _Transcript:
         return parts[-1]
 
     def _add_assistant(self, message: Message) -> Json:
-        """The text is one string, since only then does litellm put thinking back in the middle of it."""
+        # The text is one string, since only then does litellm put thinking back in the middle of it.
         calls = list(map(_call, message.calls))
         text = message.text if message.text.strip() else None if calls else "(no reply)"
         if self._last_role() == "assistant" and not self._route.is_claude:  # for Claude, litellm joins them
@@ -163,14 +163,14 @@ def _tool(tool: ToolSpec, route: Route) -> Json:
 
 
 def _call(call: ToolCall) -> Json:
-    """A past call that was cut off or misnamed must not make every later request invalid."""
+    """Returns a past call in a valid form, even if the model cut it off or misnamed it."""
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
     arguments = call.arguments if is_json_object(call.arguments) else "{}"
     return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def _with_plain_text(message: Json) -> Json:
-    """Every server takes a string, and not every one a list of parts."""
+    """Joins a message's text parts into a string, since not every server takes a list."""
     parts = message["content"]
     if isinstance(parts, list) and all(part["type"] == "text" for part in parts):
         message["content"] = "\n\n".join(part["text"] for part in parts)
