@@ -8,6 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from swifty_tui.base.errors import UserError
+from swifty_tui.base.paths import Home
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.load import current_project, load_config
 from swifty_tui.config.models import configured_keys
@@ -83,7 +84,14 @@ def _run_front_end(options: Namespace, launch: EngineOptions, backend: Backend, 
         raise UsageError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
     from swifty_tui.ui.run import run_tui
 
-    return run_tui(backend, config, launch.project, pick_conversation=options.resume == "")
+    return run_tui(
+        backend,
+        config,
+        launch.project,
+        Home(Path.home()),
+        launch.environment,
+        pick_conversation=options.resume == "",
+    )
 
 
 def _whole_prompt(argument: str) -> str:

@@ -8,7 +8,7 @@ from textual.keys import Keys
 
 
 class Action(NamedTuple):
-    """`name` is its slash command, its name under `keys:`, and its `do_` method in `Controls`."""
+    """Something the user can do. `name` names its slash command, its `keys:` entry and its `do_` method."""
 
     name: str
     description: str
@@ -73,7 +73,7 @@ def _parse_key(written: str) -> str:
 
 
 class Keymap:
-    """The table's keys, with the user's in their place. A mistaken entry is left out and explained."""
+    """Maps keys to actions: the defaults, changed by the user's `keys:`. Bad entries go to `mistakes`."""
 
     def __init__(self, rebound: Mapping[str, str]) -> None:
         self.action_of = {key: action.name for action in ACTIONS for key in action.keys.split(",") if key}

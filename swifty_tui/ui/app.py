@@ -1,22 +1,25 @@
 """Puts the parts of the front end together."""
 
 import gc
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from textual import events
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol import Backend
 from swifty_tui.protocol.events import EngineStopped, Event, Question, TurnFinished
-from swifty_tui.ui.base import LinkedApp
-from swifty_tui.ui.guard import TypingGuard
-from swifty_tui.ui.link import listen
+from swifty_tui.ui.controls import Controls
+from swifty_tui.ui.dialogs import QuestionDialogs, open_dialog
+from swifty_tui.ui.engine_state import EngineState
+from swifty_tui.ui.link import DialogRequested, LinkedApp, listen
 from swifty_tui.ui.main_screen import MainScreen
-from swifty_tui.ui.questions import Questions
-from swifty_tui.ui.session import Session
 from swifty_tui.ui.terminal import as_typed
+from swifty_tui.ui.textual_patches import bindings_of
 from swifty_tui.ui.themes import DEFAULT_THEME, SHIPPED, chosen_theme, load_theme, read_theme
+from swifty_tui.ui.typing_guard import TypingGuard
 
 
 class SwiftyApp(LinkedApp, inherit_bindings=False):
@@ -24,29 +27,39 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
     main: MainScreen
 
     def __init__(
-        self, backend: Backend, config: Config, project: Path, pick_conversation: bool = False
+        self,
+        backend: Backend,
+        config: Config,
+        project: Path,
+        home: Home,
+        environment: Mapping[str, str],
+        pick_conversation: bool = False,
     ) -> None:
-        self._mistakes: list[str] = []
+        self._warnings: list[str] = []
         try:
-            theme = load_theme(chosen_theme(config.theme))
+            theme = load_theme(chosen_theme(config.theme, home), home)
         except ConfigError as error:
-            theme = read_theme(SHIPPED / f"{DEFAULT_THEME}.yaml")
-            self._mistakes.append(str(error))
-        super().__init__(backend, theme)
-        self.session = Session()
+            theme = read_theme(SHIPPED / f"{DEFAULT_THEME}.yaml", home)
+            self._warnings.append(str(error))
+        super().__init__(backend, theme, home, environment)
+        self.state = EngineState()
         self.guard = TypingGuard()
-        self._questions = Questions(self, self.guard)
-        self._make_main = partial(MainScreen, self.session, config, project, self.guard)
+        self._questions = QuestionDialogs(self, self.guard)
+        self._config, self._project = config, project
         self._pick_conversation = pick_conversation
 
     def get_default_screen(self) -> MainScreen:
-        self.main = self._make_main()
-        for key in self.main.controls.keymap.keys_of("exit"):  # the one action that works in dialogs too
-            self._bindings.bind(key, "quit", priority=True)
+        self.controls = Controls(self, self.state, self._config, self._project, self.guard)
+        self.main = self.controls.screen
+        for key in self.controls.keymap.keys_of("exit"):  # the one action that works in dialogs too
+            bindings_of(self).bind(key, "quit", priority=True)
         return self.main
 
+    def on_dialog_requested(self, request: DialogRequested) -> None:
+        open_dialog(self, request)
+
     async def action_quit(self) -> None:
-        self.main.controls.do_exit()
+        self.controls.do_exit()
 
     def on_ready(self) -> None:
         self.call_after_refresh(self._start)
@@ -54,17 +67,17 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
     async def _start(self) -> None:
         await self.main.mount_panels()
         listen(self.main, self._follow)
-        for mistake in self._mistakes + self.main.controls.keymap.mistakes:
-            self.main.controls.warn(mistake)
-        if not gc.isenabled():  # what was built on the way here lives as long as the app
+        for mistake in self._warnings + self.controls.keymap.mistakes:
+            self.controls.warn(mistake)
+        if not gc.isenabled():  # it was off for a faster start, and what exists now lives as long as the app
             gc.freeze()
             gc.enable()
         self.backend.start(self.receive)
         if self._pick_conversation:
-            self.main.controls.run("resume")
+            self.controls.run("resume")
 
     def _follow(self, event: Event) -> None:
-        self.session.follow(event)
+        self.state.follow(event)
         self._questions.follow(event)
         if isinstance(event, EngineStopped):
             self.exit()
@@ -83,7 +96,7 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
             await super().on_event(event)
 
     def on_text_selected(self) -> None:
-        """The terminal cannot copy what the app has selected, so selecting is copying."""
+        """Copies at once, because the terminal cannot copy what the app has selected."""
         if selected := self.screen.get_selected_text():
             self.copy_to_clipboard(selected)
             self.notify("Copied the selection", timeout=1.5)
@@ -93,4 +106,4 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
 
         super().copy_to_clipboard(text)
         if not self.is_headless:
-            self.run_worker(partial(copy_locally, text), thread=True)
+            self.run_worker(partial(copy_locally, text, self.environment), thread=True)

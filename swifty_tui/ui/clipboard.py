@@ -1,17 +1,19 @@
-"""Where the terminal may not act on OSC 52, a local program takes the text as well."""
+"""Copies through a local program as well, for terminals that ignore OSC 52."""
 
-import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 
 
-def copy_locally(text: str) -> None:
+def copy_locally(text: str, environment: Mapping[str, str]) -> None:
     programs = []
-    if "TMUX" in os.environ:  # by default tmux ignores OSC 52 from programs; -w sends it on to the terminal
+    if "TMUX" in environment:  # by default tmux ignores OSC 52 from programs; -w sends it on to the terminal
         programs.append(["tmux", "load-buffer", "-w", "-"])
-    if sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ:
+    if sys.platform == "darwin" and "SSH_CONNECTION" not in environment:
         programs.append(["pbcopy"])
     for program in programs:
         with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(program, input=text.encode(), capture_output=True, timeout=2, check=False)
+            subprocess.run(
+                program, input=text.encode(), env=environment, capture_output=True, timeout=2, check=False
+            )

@@ -3,21 +3,21 @@
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from textual.screen import Screen
 
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol import commands
-from swifty_tui.protocol.values import PermissionMode, SlashCommand, SteerAction
+from swifty_tui.protocol.values import PermissionMode, SlashCommand
 from swifty_tui.ui import themes
 from swifty_tui.ui.actions import ACTIONS, BY_NAME, Keymap, did_you_mean
-from swifty_tui.ui.link import send
-from swifty_tui.ui.session import Session
-
-if TYPE_CHECKING:
-    from swifty_tui.ui.main_screen import MainScreen
+from swifty_tui.ui.engine_state import EngineState
+from swifty_tui.ui.link import DialogRequested, LinkedApp
+from swifty_tui.ui.main_screen import MainScreen
+from swifty_tui.ui.typing_guard import TypingGuard
 
 _SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 MODES: tuple[PermissionMode, ...] = get_args(PermissionMode)
@@ -25,14 +25,18 @@ TWICE_SECONDS = 1.5
 
 
 class Controls:
-    """Dialogs are imported where they are opened, which keeps them off the way to the first paint."""
+    """Builds the main screen and acts on its input. Dialogs are imported late, for a faster start."""
 
-    def __init__(self, screen: "MainScreen", session: Session, config: Config) -> None:
-        self._screen = screen
-        self._session = session
+    def __init__(
+        self, app: LinkedApp, state: EngineState, config: Config, project: Path, guard: TypingGuard
+    ) -> None:
+        self._app = app
+        self._state = state
         self._config = config
-        self._pressed = ("", 0.0)
+        self._pressed = ("", 0.0)  # the action that waits for a second press, and when it was first pressed
         self.keymap = Keymap(config.keys)
+        self.screen = MainScreen(self, self.keymap, project, guard)
+        self.screen.prompt.show_status(config.permission_mode, config.model)  # until the engine has started
 
     def run(self, name: str, argument: str = "") -> None:
         action = BY_NAME[name]
@@ -43,7 +47,7 @@ class Controls:
         name = self.keymap.action_of.get(key)
         if self._pressed[0] not in ("", name):
             self._pressed = ("", 0.0)
-            self._screen.footer.flash("")
+            self.screen.footer.flash("")
         if name:
             self.run(name)
         return bool(name)
@@ -51,7 +55,7 @@ class Controls:
     def submit(self, text: str) -> bool:
         slash = _SLASH_COMMAND.fullmatch(text)
         if not slash or slash[1] not in ("pageup", "pagedown"):
-            self._screen.transcript.show_latest()  # which is where the answer will be
+            self.screen.transcript.show_latest()  # the answer will appear there
         if slash and self._is_command(slash[1]):
             return self._run_slash_command(slash[1], slash[2] or "")
         self._send(
@@ -60,14 +64,14 @@ class Controls:
         return True
 
     def _is_command(self, name: str) -> bool:
-        """`/tmp is full` starts with a path."""
+        """Tells a command, known or mistyped, from a prompt that starts with a path: `/tmp is full`."""
         return any(known.name == name for known in self.slash_commands()) or not os.path.lexists(f"/{name}")
 
     def _run_slash_command(self, name: str, argument: str) -> bool:
         names = [command.name for command in self.slash_commands()]
         if name in BY_NAME:
             self.run(name, argument)
-        elif name in names or self._session.status is None:  # an engine that is still starting may know it
+        elif name in names or self._state.status is None:  # an engine that is still starting may know it
             self._send(commands.RunSlashCommand(name, argument))
         else:
             self.warn(f"There is no command /{name}.{did_you_mean(name, names, '/')}")
@@ -79,25 +83,25 @@ class Controls:
         built_in += [
             SlashCommand(action.alias, f"The same as /{action.name}") for action in ACTIONS if action.alias
         ]
-        return built_in + [command for command in self._session.slash_commands if command.name not in BY_NAME]
+        return built_in + [command for command in self._state.slash_commands if command.name not in BY_NAME]
 
     def arguments_of(self, command: str) -> Sequence[str]:
         if command == "theme":
-            return list(themes.theme_files())
-        if command == "model" and self._session.status:
-            return self._session.status.named_models
+            return list(themes.theme_files(self._app.home))
+        if command == "model" and self._state.status:
+            return self._state.status.named_models
         return MODES if command == "mode" else ()
 
     def warn(self, text: str) -> None:
-        self._screen.transcript.add_notice(text, "warning")
-        self._screen.transcript.show_latest()
+        self.screen.transcript.add_notice(text, "warning")
+        self.screen.transcript.show_latest()
 
     def _send(self, command: commands.Command) -> None:
-        send(self._screen, command)
+        self._app.backend.send(command)
 
     def _open(self, dialog: Screen[Any]) -> None:
-        if self._screen.is_active:
-            self._screen.app.push_screen(dialog)
+        if self.screen.is_active:
+            self._app.push_screen(dialog)
 
     def _is_second_press(self, name: str) -> bool:
         (last, at), now = self._pressed, monotonic()
@@ -116,15 +120,10 @@ class Controls:
         self._send(commands.Compact(focus))
 
     def do_snip(self) -> None:
-        self._steer("snip")
+        self._app.post_message(DialogRequested(commands.Steer("snip")))
 
     def do_uncompact(self) -> None:
-        self._steer("uncompact")
-
-    def _steer(self, action: SteerAction) -> None:
-        from swifty_tui.ui.screens.steer import steer
-
-        steer(self._screen.app, commands.Steer(action))
+        self._app.post_message(DialogRequested(commands.Steer("uncompact")))
 
     # The conversation
 
@@ -140,7 +139,7 @@ class Controls:
         if conversation_id:
             self._send(commands.ResumeConversation(conversation_id))
         else:
-            self._open(ResumePicker(self._session.status))
+            self._open(ResumePicker(self._state.status))
 
     def do_rewind(self) -> None:
         from swifty_tui.ui.screens.rewind import RewindScreen
@@ -151,11 +150,11 @@ class Controls:
         self._send(commands.Export(path))
 
     def do_copy(self) -> None:
-        if reply := self._screen.transcript.last_reply():
-            self._screen.app.copy_to_clipboard(reply)
-            self._screen.footer.flash("Copied the last reply")
+        if reply := self.screen.transcript.last_reply():
+            self._app.copy_to_clipboard(reply)
+            self.screen.footer.flash("Copied the last reply")
         else:
-            self._screen.footer.flash("There is no reply to copy yet")
+            self.screen.footer.flash("There is no reply to copy yet")
 
     # Settings
 
@@ -165,7 +164,7 @@ class Controls:
         if name:
             self._send(commands.SwitchModel(name))
         else:
-            self._open(ModelPicker(self._session.status, self._config))
+            self._open(ModelPicker(self._state.status, self._config))
 
     def do_mode(self, name: str) -> None:
         if name in MODES:
@@ -173,9 +172,10 @@ class Controls:
         elif name:
             self.warn(f"There is no mode {name}. Choose from {', '.join(MODES)}.")
         else:
-            mode = self._session.status.mode if self._session.status else self._config.permission_mode
-            offered = MODES if self._session.began_in_bypass else MODES[:-1]
-            self.do_mode([*offered[MODES.index(mode) + 1 :], MODES[0]][0])
+            mode = self._state.status.mode if self._state.status else self._config.permission_mode
+            offered = MODES if self._state.began_in_bypass else MODES[:-1]
+            following = offered[MODES.index(mode) + 1 :]
+            self.do_mode(following[0] if following else MODES[0])
 
     def do_theme(self, name: str) -> None:
         from swifty_tui.ui.screens.pickers import ThemePicker
@@ -184,91 +184,91 @@ class Controls:
             self._open(ThemePicker(self.do_theme))
             return
         try:
-            themes.apply_theme(self._screen.app, name)
-            themes.remember_theme(name, self._config.theme)
+            themes.apply_theme(self._app, name)
+            themes.remember_theme(name, self._config.theme, self._app.home)
         except (ConfigError, OSError) as error:
             self.warn(str(error))
 
     # The screen
 
     def do_help(self) -> None:
-        from swifty_tui.ui.screens.pages import HelpScreen
+        from swifty_tui.ui.screens.info import HelpScreen
 
         self._open(HelpScreen(self.keymap, self.slash_commands()))
 
     def do_status(self) -> None:
-        from swifty_tui.ui.screens.pages import StatusScreen
+        from swifty_tui.ui.screens.info import StatusScreen
 
-        self._open(StatusScreen(self._session))
+        self._open(StatusScreen(self._state, self._app.home))
 
     def do_palette(self) -> None:
-        from swifty_tui.ui.screens.pickers import Palette
+        from swifty_tui.ui.screens.pickers import CommandPicker
 
-        self._open(Palette(self.keymap, self.slash_commands(), self._run_from_palette))
+        self._open(CommandPicker(self.keymap, self.slash_commands(), self._run_from_palette))
 
     def _run_from_palette(self, command: SlashCommand) -> None:
         if command.name in BY_NAME:
             self.run(command.name)
         else:
-            self._screen.prompt.recall(f"/{command.name} {self._screen.prompt.editor.draft}")
+            self.screen.prompt.recall(f"/{command.name} {self.screen.prompt.editor.draft}")
 
     def do_mcp(self) -> None:
-        self._screen.visit_panel(self._screen.servers.menu)
+        self.screen.visit_panel(self.screen.servers.menu)
 
     def do_activity(self) -> None:
-        self._screen.visit_panel(self._screen.activity.menu)
+        self.screen.visit_panel(self.screen.activity.menu)
 
     def do_panels(self) -> None:
-        self._screen.toggle_panels()
+        self.screen.toggle_panels()
 
     def do_output(self) -> None:
-        self._screen.transcript.toggle_output()
+        self.screen.transcript.toggle_output()
 
     def do_pageup(self) -> None:
-        self._screen.transcript.page(-1)
+        self.screen.transcript.page(-1)
 
     def do_pagedown(self) -> None:
-        self._screen.transcript.page(1)
+        self.screen.transcript.page(1)
 
     # The prompt
 
     def do_history(self) -> None:
         from swifty_tui.ui.screens.pickers import HistoryPicker
 
-        self._open(HistoryPicker(self._screen.prompt))
+        self._open(HistoryPicker(self.screen.prompt))
 
     def do_editor(self) -> None:
-        from swifty_tui.ui.prompt.external import EditorError, edit_externally
+        from swifty_tui.ui.prompt.external_editor import EditorError, edit_externally
 
-        prompt = self._screen.prompt
+        prompt = self.screen.prompt
         try:
-            prompt.recall(edit_externally(self._screen.app, prompt.editor.draft))
+            prompt.recall(edit_externally(self._app, prompt.editor.draft))
         except EditorError as error:
             self.warn(str(error))
 
     def do_newline(self) -> None:
-        self._screen.prompt.editor.type("\n")
+        self.screen.prompt.editor.type("\n")
 
     def do_interrupt(self) -> None:
-        if self._screen.leave_panel():
+        if self.screen.leave_panel():
             return
         self._send(commands.Interrupt())
-        if not self._session.busy and self._is_second_press("interrupt"):
+        if not self._state.busy and self._is_second_press("interrupt"):
             self.do_rewind()
 
     def do_cancel(self) -> None:
-        screen = self._screen
+        screen = self.screen
         if selected := screen.get_selected_text():
-            screen.app.copy_to_clipboard(selected)
+            self._app.copy_to_clipboard(selected)
             screen.clear_selection()
         elif self._is_second_press("cancel"):
             self.do_exit()
         else:
             self._send(commands.Interrupt())
-            if not self._session.busy:
+            if not self._state.busy:
                 screen.prompt.clear()
             screen.footer.flash("Press again to quit")
 
     def do_exit(self) -> None:
-        self._screen.prompt.clear()
-        self._screen.app.exit()
+        self.screen.prompt.clear()
+        self._app.exit()

@@ -1,27 +1,89 @@
-"""How a widget reaches the engine: it sends commands, and picks the events that concern it."""
+"""The link between the widgets and the engine: they send commands and listen to events."""
 
-from collections.abc import Callable
-from typing import Protocol, cast
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import cast
 
 from textual.dom import DOMNode
+from textual.filter import LineFilter
+from textual.message import Message
 from textual.signal import Signal
+from textual.theme import Theme
 
-from swifty_tui.protocol.commands import Command
+from swifty_tui.base.paths import Home
+from swifty_tui.protocol import Backend
+from swifty_tui.protocol.commands import Command, ReadItem, Steer
 from swifty_tui.protocol.events import Event
+from swifty_tui.protocol.values import ServerRow
+from swifty_tui.ui.terminal import colourless
+from swifty_tui.ui.textual_patches import PatchedApp
 
 
-class Linked(Protocol):
-    """What the app offers its widgets."""
+@dataclass
+class DialogRequested(Message):
+    """Asks the app for the dialog that shows an item, confirms a change to the context or shows a server."""
 
-    engine_events: Signal[Event]
+    subject: ReadItem | Steer | ServerRow
 
-    def send(self, command: Command) -> None: ...
+
+class EventsWaiting(Message):
+    pass
+
+
+class LinkedApp(PatchedApp):
+    """An app that can host Swifty's widgets."""
+
+    CSS = "* { scrollbar-size-vertical: 1; }"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, backend: Backend, theme: Theme, home: Home, environment: Mapping[str, str]) -> None:
+        super().__init__()
+        self.backend, self.home, self.environment = backend, home, environment
+        self.engine_events: Signal[Event] = Signal(self, "engine-events")
+        self.animation_level = "none"
+        self.no_color = bool(environment.get("NO_COLOR"))
+        self._inbox: deque[Event] = deque()
+        self._inbox_announced = False
+        # Assigning to `theme` would parse every stylesheet a second time.
+        self.register_theme(theme)
+        self.set_reactive(PatchedApp.theme, theme.name)
+        self.stylesheet.set_variables(self.get_css_variables())
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [colourless(self.theme_variables["background"]) if self.no_color else self.truecolor_filter]
+
+    def receive(self, event: Event) -> None:
+        """Takes an event on any thread, without waiting. Those that pile up are delivered as one batch."""
+        self._inbox.append(event)
+        if not self._inbox_announced:
+            self._inbox_announced = True
+            with suppress(RuntimeError):  # the app's loop has closed
+                self.post_message(EventsWaiting())
+
+    def on_events_waiting(self) -> None:
+        self._inbox_announced = False
+        for _ in range(len(self._inbox)):
+            self.engine_events.publish(self._inbox.popleft())
+
+
+def app_of(node: DOMNode) -> LinkedApp:
+    return cast(LinkedApp, node.app)
 
 
 def send(node: DOMNode, command: Command) -> None:
-    cast(Linked, node.app).send(command)
+    app_of(node).backend.send(command)
 
 
 def listen(node: DOMNode, handler: Callable[[Event], None]) -> None:
-    """Call from `on_mount`. The handler gets every event, in order, until the node is removed."""
-    cast(Linked, node.app).engine_events.subscribe(node, handler, immediate=True)
+    """Gives the handler every event, in order, until the node is removed. Call it from `on_mount`."""
+    app = app_of(node)
+
+    def deliver(event: Event) -> None:
+        try:
+            handler(event)
+        except Exception as error:  # a signal would swallow it, and leave the screen wrong
+            app.crash_with(error)
+
+    app.engine_events.subscribe(node, deliver, immediate=True)

@@ -8,23 +8,28 @@ from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
-from swifty_tui.config.schema import Config
-from swifty_tui.ui.actions import ACTIONS
+from swifty_tui.ui.actions import ACTIONS, Action, Keymap
 from swifty_tui.ui.bars import Footer, Header
 from swifty_tui.ui.chat.transcript import Transcript
-from swifty_tui.ui.controls import Controls
-from swifty_tui.ui.guard import TypingGuard
-from swifty_tui.ui.hints import Hint
+from swifty_tui.ui.link import app_of
 from swifty_tui.ui.panels.activity import ActivityPanel
 from swifty_tui.ui.panels.gauge import GaugeLine, GaugePanel
 from swifty_tui.ui.panels.servers import ServerPanel
 from swifty_tui.ui.panels.todos import TodoPanel
-from swifty_tui.ui.prompt.box import PromptBox
-from swifty_tui.ui.prompt.desk import Desk
-from swifty_tui.ui.session import Session
+from swifty_tui.ui.prompt.area import PromptArea
+from swifty_tui.ui.prompt.box import InputHandler, PromptBox
+from swifty_tui.ui.prompt.history import PromptHistory
+from swifty_tui.ui.textual_patches import paint_now
+from swifty_tui.ui.typing_guard import TypingGuard
+from swifty_tui.ui.widgets import Hint
 
 NARROW_BELOW = 100
-ROOMY_FROM = 160
+WIDE_FROM = 160
+
+
+def _footer_hint(action: Action, keymap: Keymap) -> Hint:
+    keys = keymap.keys_of(action.name)
+    return Hint(keys[0] if keys else f"/{action.name}", action.footer, f"screen.run('{action.name}')")
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -38,36 +43,29 @@ class MainScreen(Screen[None], inherit_bindings=False):
     """
     AUTO_FOCUS = "Editor"
 
-    def __init__(self, session: Session, config: Config, project: Path, guard: TypingGuard) -> None:
+    def __init__(self, handler: InputHandler, keymap: Keymap, project: Path, guard: TypingGuard) -> None:
         super().__init__()
-        self.controls = Controls(self, session, config)
+        home = app_of(self).home
+        self._handler = handler
         self.transcript = Transcript()
-        self.prompt = PromptBox(self.controls, project)
-        self.prompt.label(config.permission_mode, config.model)  # until the engine has started
-        self.desk = Desk(self.prompt, guard)
+        self.prompt = PromptBox(handler, PromptHistory(home.project_state(project)))
+        self.prompt_area = PromptArea(self.prompt, guard)
         self.activity = ActivityPanel(str(project))
         self.servers = ServerPanel(lambda text: self.transcript.add_notice(text, "warning"))
-        self.footer = Footer(
-            [
-                Hint(keys[0] if keys else f"/{action.name}", action.footer, f"screen.run('{action.name}')")
-                for action in ACTIONS
-                if action.footer
-                for keys in [self.controls.keymap.keys_of(action.name)]
-            ]
-        )
-        self._header = Header(project)
+        self.footer = Footer([_footer_hint(action, keymap) for action in ACTIONS if action.footer])
+        self._header = Header(project, home)
         self._gauge_line = GaugeLine()
         self._panels = Vertical(id="panels")
         self._panels_wanted: bool | None = None  # None leaves it to the terminal's width
 
     def compose(self) -> ComposeResult:
         self._arrange_panels()
-        yield Vertical(self._header, self.transcript, self._gauge_line, self.desk)
+        yield Vertical(self._header, self.transcript, self._gauge_line, self.prompt_area)
         yield self._panels
         yield self.footer
 
     async def mount_panels(self) -> None:
-        """They have nothing to show until the engine runs, so they wait for the first paint."""
+        """Adds the side panels. It is called after the first paint, as they are empty until then."""
         await self._panels.mount(GaugePanel(), TodoPanel(), self.activity, self.servers)
 
     def on_resize(self) -> None:
@@ -78,7 +76,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         wanted = width >= NARROW_BELOW if self._panels_wanted is None else self._panels_wanted
         shown = wanted or visiting or self._is_in_panels()
         self._panels.display, self._gauge_line.display = shown, not shown
-        self._panels.styles.width = 44 if width >= ROOMY_FROM else 34
+        self._panels.styles.width = 44 if width >= WIDE_FROM else 34
 
     def _is_in_panels(self) -> bool:
         return self.focused is not None and self._panels in self.focused.ancestors
@@ -89,7 +87,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._arrange_panels()
 
     def visit_panel(self, panel: Widget) -> None:
-        """Folded panels open for the visit, and the same key ends it."""
+        """Moves the focus to a panel, or back if it is there. Folded panels stay open meanwhile."""
         if self.focused is panel:
             self.leave_panel()
         elif panel.is_mounted:
@@ -98,24 +96,24 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def leave_panel(self) -> bool:
         """Returns to the prompt, and says whether the focus was elsewhere."""
-        elsewhere = self.focused is not None and self.desk not in self.focused.ancestors
+        elsewhere = self.focused is not None and self.prompt_area not in self.focused.ancestors
         if elsewhere:
-            self.desk.take_focus()
+            self.prompt_area.take_focus()
         return elsewhere
 
     def on_descendant_focus(self) -> None:
         self._arrange_panels()
 
     def on_screen_resume(self) -> None:
-        if self.desk.approval:
-            self.desk.take_focus()
+        if self.prompt_area.approval:
+            self.prompt_area.take_focus()
 
     def on_text_area_selection_changed(self) -> None:
         """Paints a key at once. During a stream, Textual's timer would hold it for up to two frames."""
-        self._on_timer_update()
+        paint_now(self)
 
     def action_run(self, name: str) -> None:
-        self.controls.run(name)
+        self._handler.run(name)
 
     def on_key(self, event: events.Key) -> None:
         """Takes the keys that the focused widget has no use for. Letters always end up in the prompt."""
@@ -124,7 +122,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         event.stop()
         if event.key == "tab":
             self.focus_previous()
-        elif not self.controls.run_key(event.key) and event.is_printable:
+        elif not self._handler.run_key(event.key) and event.is_printable:
             self._redirect_to_prompt(events.Key(event.key, event.character))
 
     def on_paste(self, event: events.Paste) -> None:

@@ -11,14 +11,14 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.widget import Widget
 
-from swifty_tui.ui.capped import capped
 from swifty_tui.ui.text import POINTER
+from swifty_tui.ui.widgets import capped
 
 Row = TypeVar("Row")
 
 
 class Menu(Widget, Generic[Row], can_focus=True):
-    """`draw` turns a row into one line of the given width."""
+    """A list of rows with a cursor. `draw` turns a row into one line of the given width."""
 
     DEFAULT_CSS = """
     Menu {
@@ -56,9 +56,9 @@ class Menu(Widget, Generic[Row], can_focus=True):
         share: float | None = 0.6,
         id: str | None = None,
     ) -> None:
-        """A `pointer` marks the current row even while the focus is elsewhere.
+        """With `pointer`, the current row stays marked while the focus is elsewhere.
 
-        It grows with its rows to a `share` of the terminal's height; with None it fills its container.
+        The menu grows to at most a `share` of the terminal's height, or fills its container if that is None.
         """
         super().__init__(id=id)
         self._draw = draw

@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
 from swifty_tui.protocol import Backend
 from swifty_tui.ui.text import plain
@@ -19,21 +21,27 @@ if TYPE_CHECKING:
 # How long the engine's thread may keep a key waiting for the interpreter.
 SWITCH_SECONDS = 0.001
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-# An app that is stuck on a dead terminal, or waits for $EDITOR, cannot exit by itself.
+# How long a signal waits for the app to exit. It may be stuck on a dead terminal, or in $EDITOR.
 GRACE_SECONDS = 5
 
 
-def run_tui(backend: Backend, config: Config, project: Path, pick_conversation: bool = False) -> int:
+def run_tui(
+    backend: Backend,
+    config: Config,
+    project: Path,
+    home: Home,
+    environment: Mapping[str, str],
+    pick_conversation: bool = False,
+) -> int:
     """Returns the exit status. A bug is raised once the terminal has been restored."""
     gc.disable()  # the app turns it on again after its first paint
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
         from swifty_tui.ui.app import SwiftyApp
-        from swifty_tui.ui.terminal import tolerate_any_input
+        from swifty_tui.ui.textual_patches import patch_driver
 
-        tolerate_any_input()
-        vars(sys)["__stderr__"] = sys.stdout  # Textual draws there, and stderr may lead to a file
-        app = SwiftyApp(backend, config, project, pick_conversation)
+        patch_driver()
+        app = SwiftyApp(backend, config, project, home, environment, pick_conversation)
         ended_by = _run(app)
     finally:
         gc.enable()
@@ -42,13 +50,13 @@ def run_tui(backend: Backend, config: Config, project: Path, pick_conversation: 
         return 128 + ended_by
     if app.crash:
         raise app.crash
-    session = app.session
+    state = app.state
     with suppress(OSError):  # the terminal may be gone
-        if session.stopped:
-            print(plain(session.stopped.message), file=sys.stderr)
-        elif session.status and session.has_messages and not session.status.scripted:
-            print(f"To resume this conversation: swifty-tui --resume {session.status.conversation_id}")
-    return session.stopped.exit_status if session.stopped else 0
+        if state.stopped:
+            print(plain(state.stopped.message), file=sys.stderr)
+        elif state.status and state.has_messages and not state.status.scripted:
+            print(f"To resume this conversation: swifty-tui --resume {state.status.conversation_id}")
+    return state.stopped.exit_status if state.stopped else 0
 
 
 def _run(app: "SwiftyApp") -> int | None:
@@ -62,17 +70,17 @@ def _run(app: "SwiftyApp") -> int | None:
         app.backend.close()
         os._exit(128 + received[0])
 
-    last_resort = threading.Timer(GRACE_SECONDS, give_up)
+    forced_exit = threading.Timer(GRACE_SECONDS, give_up)
 
     def end(number: int, frame: object) -> None:
-        # Stays in place afterwards, so that a second signal cannot cut the engine's clean-up short.
+        # This handler is never removed, so that a second signal cannot cut the engine's clean-up short.
         received.append(number)
         if not os.isatty(1):  # the terminal is gone, and every write to it would fail
             for descriptor in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         if len(received) == 1 and not loop.is_closed():
             loop.call_soon_threadsafe(app.exit)
-            last_resort.start()
+            forced_exit.start()
 
     for number in ENDING_SIGNALS:
         signal.signal(number, end)
@@ -80,5 +88,5 @@ def _run(app: "SwiftyApp") -> int | None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(app.run_async())
     finally:
-        last_resort.cancel()
+        forced_exit.cancel()
     return received[0] if received else None

@@ -1,10 +1,6 @@
-"""Where Textual's treatment of the terminal is not what a user expects."""
+"""Corrects how Textual reads unusual characters and draws under NO_COLOR."""
 
-import os
-import signal
-from encodings import utf_8
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 
 from rich.color import Color as RichColor
 from rich.segment import Segment
@@ -15,34 +11,13 @@ from textual.filter import LineFilter
 
 from swifty_tui.ui.text import plain
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
-# Shares of the way from the theme's background to its opposite.
-FAINT_INK_BELOW = 0.45
-HIGHLIGHT_FROM = 0.125
-
-
-class _InputDecoder(utf_8.IncrementalDecoder):
-    def __init__(self) -> None:
-        super().__init__(errors="replace")
-
-    def decode(self, input: "ReadableBuffer", final: bool = False) -> str:
-        if not input:  # a terminal can go without sending the signal, as after `disown`
-            os.kill(os.getpid(), signal.SIGHUP)
-            raise EOFError
-        return super().decode(input, final)
-
-
-def tolerate_any_input() -> None:
-    """Textual's input thread would die of bytes that are not UTF-8, and spin once the terminal is gone."""
-    from textual.drivers import linux_driver
-
-    vars(linux_driver)["getincrementaldecoder"] = lambda encoding: _InputDecoder
+# Contrast with the theme's background, from 0 to 1.
+DIM_BELOW = 0.45
+REVERSE_FROM = 0.125
 
 
 def as_typed(event: events.Event) -> events.Event:
-    """Textual drops what Python calls unprintable: an IME's wide space, joiners, the newest emoji."""
+    """Turns a key that Textual would drop as unprintable, such as a wide space or a joiner, into a paste."""
     if isinstance(event, events.Key) and not event.is_printable:
         character = event.character or ""
         if not character.isascii() and plain(character):
@@ -51,29 +26,31 @@ def as_typed(event: events.Event) -> events.Event:
 
 
 class _Colourless(LineFilter):
-    """For NO_COLOR, where Textual would paint greys: faint text becomes dim, and a highlight reversed."""
+    """Removes colour for NO_COLOR. Faint text becomes dim, and a highlight becomes reversed."""
 
-    def __init__(self, paper: Color) -> None:
+    def __init__(self, background: Color) -> None:
         super().__init__()
-        self._paper = paper.brightness
+        self._brightness = background.brightness
 
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
-        return [Segment(text, style and _without_colour(style, self._paper)) for text, style, _ in segments]
+        return [
+            Segment(text, style and _without_colour(style, self._brightness)) for text, style, _ in segments
+        ]
 
 
 @cache
 def colourless(background: str) -> LineFilter:
-    """One filter for each theme, because filtered rows are cached by their filter."""
+    """Returns the same filter for the same background, because Textual caches rows by their filter."""
     return _Colourless(Color.parse(background))
 
 
 @lru_cache(maxsize=1024)
-def _without_colour(style: Style, paper: float) -> Style:
+def _without_colour(style: Style, background: float) -> Style:
     def contrast(colour: RichColor) -> float:
-        return abs(Color.from_rich_color(colour).brightness - paper) / max(paper, 1 - paper)
+        return abs(Color.from_rich_color(colour).brightness - background) / max(background, 1 - background)
 
-    if style.bgcolor and contrast(style.bgcolor) >= HIGHLIGHT_FROM:
+    if style.bgcolor and contrast(style.bgcolor) >= REVERSE_FROM:
         return style.without_color + Style(reverse=not style.reverse)
-    if style.color and contrast(style.color) < FAINT_INK_BELOW:
+    if style.color and contrast(style.color) < DIM_BELOW:
         return style.without_color + Style(dim=True)
     return style.without_color

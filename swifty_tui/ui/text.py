@@ -44,7 +44,7 @@ def _symbol(code: int) -> str:
 
 
 def one_line(text: str, limit: int = 400) -> str:
-    """The start of a text, plain and with its white space collapsed."""
+    """Returns the start of a text as one plain line."""
     return " ".join(plain(text[:limit]).split()) + ("…" if len(text) > limit else "")
 
 

@@ -2,25 +2,24 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from msgspec import field, structs
-from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.config.yaml_files import load_yaml
 from swifty_tui.config.yaml_nodes import read_nodes
+from swifty_tui.ui.link import LinkedApp
 
 DEFAULT_THEME = "swifty-dark"
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has them inside the package, and a checkout beside it.
 SHIPPED = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
 
-# Textual's own choices for these are louder than the rest of the screen.
+# Replaces those of Textual's defaults that are brighter than the rest of the screen.
 _QUIET_VARIABLES = {
     "block-cursor-background": "{primary} 25%",
     "block-cursor-foreground": "{foreground}",
@@ -52,20 +51,20 @@ class ThemeFile(Record):
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def theme_files() -> dict[str, Path]:
-    folders = (SHIPPED, swifty_home() / "themes")
+def theme_files(home: Home) -> dict[str, Path]:
+    folders = (SHIPPED, home.swifty / "themes")
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.y*ml"))}
 
 
-def load_theme(name: str) -> Theme:
+def load_theme(name: str, home: Home) -> Theme:
     """Raises ConfigError if there is no such theme, or if it is broken."""
-    files = theme_files()
+    files = theme_files(home)
     if name not in files:
         raise ConfigError(f"There is no theme named {name}. Choose from {', '.join(files)}.")
-    return read_theme(files[name])
+    return read_theme(files[name], home)
 
 
-def read_theme(path: Path) -> Theme:
+def read_theme(path: Path, home: Home) -> Theme:
     file = load_yaml(path, ThemeFile)
     fields = structs.asdict(file)
     colours = {key: value for key, value in fields.items() if key != "name" and isinstance(value, str)}
@@ -82,14 +81,14 @@ def read_theme(path: Path) -> Theme:
     return theme
 
 
-def apply_theme(app: App[Any], name: str) -> None:
-    theme = load_theme(name)
+def apply_theme(app: LinkedApp, name: str) -> None:
+    theme = load_theme(name, app.home)
     app.register_theme(theme)
     app.theme = theme.name
 
 
 def _is_valid(key: str, value: str, is_variable: bool) -> bool:
-    """Textual would find a bad value only when it applies a stylesheet, and exit."""
+    """Checks a colour or a text style. Textual would find a bad one only when it draws, and exit."""
     if key.endswith("-style"):
         return set(value.split()) <= {"none", "bold", "dim", "italic", "reverse", "strike", "underline"}
     colour, _, alpha = value.rpartition(" ")
@@ -101,14 +100,14 @@ def _is_valid(key: str, value: str, is_variable: bool) -> bool:
     return True
 
 
-def chosen_theme(configured: str | None) -> str:
-    """The last choice made with /theme holds until the configuration names another theme than it did then."""
+def chosen_theme(configured: str | None, home: Home) -> str:
+    """Returns the theme last chosen with /theme, unless the `theme` setting has changed since."""
     try:
-        chosen, configured_then = (swifty_home() / "theme").read_text("utf-8").split("\n")
+        chosen, configured_then = (home.swifty / "theme").read_text("utf-8").split("\n")
     except (OSError, ValueError):
         return configured or DEFAULT_THEME
     return chosen if configured in (None, configured_then) else configured
 
 
-def remember_theme(name: str, configured: str | None) -> None:
-    write_private(swifty_home() / "theme", f"{name}\n{configured or ''}".encode())
+def remember_theme(name: str, configured: str | None, home: Home) -> None:
+    write_private(home.swifty / "theme", f"{name}\n{configured or ''}".encode())

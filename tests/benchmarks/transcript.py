@@ -58,6 +58,7 @@ STREAMS = {
 
 def _stream(name, report):
     """Runs in the child, on its terminal."""
+    from swifty_tui.base.paths import Home
     from swifty_tui.config.schema import Config
     from swifty_tui.ui.run import run_tui
 
@@ -87,7 +88,7 @@ def _stream(name, report):
         def close(self):
             pass
 
-    run_tui(Player(), Config(), Path.cwd())
+    run_tui(Player(), Config(), Path.cwd(), Home(Path.home()), os.environ)
 
 
 def _in_terminal(name, typing=False):

@@ -1,10 +1,12 @@
 """The child process of `PtyApp`."""
 
+import os
 import sys
 import threading
 import time
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
 from swifty_tui.protocol import commands, events
 from swifty_tui.ui.run import run_tui
@@ -46,6 +48,6 @@ class Puppet:
 
 def main():
     try:
-        sys.exit(run_tui(Puppet(), Config(), Path("/shop")))
+        sys.exit(run_tui(Puppet(), Config(), Path("/shop"), Home(Path.home()), os.environ))
     except TypeError:
         sys.exit("raised to the caller")

@@ -9,6 +9,7 @@ import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
 from swifty_tui.demo.script import FIX, RUN_TESTS, Step, call, plan, read
 from swifty_tui.demo.shop import REGIONS
@@ -31,7 +32,7 @@ STORY = (
 @asynccontextmanager
 async def played(theme, size):
     with staged(pace=0, steps=STORY) as (launch, backend):
-        app = SwiftyApp(backend, Config(theme=theme), launch.project)
+        app = SwiftyApp(backend, Config(theme=theme), launch.project, Home(Path.home()), launch.environment)
         try:
             async with app.run_test(size=size) as pilot:
                 screen = Driver(pilot)
@@ -46,9 +47,9 @@ async def played(theme, size):
 
 
 async def settle(screen, text):
-    session = screen.app.session
+    state = screen.app.state
     await screen.see(text)
-    await screen.until(lambda: not session.busy and [row.state for row in session.servers] == ["ready"])
+    await screen.until(lambda: not state.busy and [row.state for row in state.servers] == ["ready"])
     await screen.pilot.pause()
 
 

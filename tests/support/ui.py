@@ -1,14 +1,17 @@
 """Runs widgets, or the whole app, against a backend that only records."""
 
 import asyncio
+import os
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from textual.events import Key
 from textual.keys import Keys, _character_to_key
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
-from swifty_tui.ui.base import LinkedApp
+from swifty_tui.ui.dialogs import open_dialog
+from swifty_tui.ui.link import LinkedApp
 from swifty_tui.ui.themes import DEFAULT_THEME, load_theme
 
 KEY_NAMES = {key.value for key in Keys}
@@ -45,11 +48,15 @@ class Host(LinkedApp):
     """An app that holds only the given widgets."""
 
     def __init__(self, *widgets, backend=None, theme=DEFAULT_THEME):
-        super().__init__(backend or RecordingBackend(), load_theme(theme))
+        home = Home(Path.home())
+        super().__init__(backend or RecordingBackend(), load_theme(theme, home), home, os.environ)
         self.widgets = widgets
 
     def compose(self):
         yield from self.widgets
+
+    def on_dialog_requested(self, request):
+        open_dialog(self, request)
 
     def on_ready(self):
         self.backend.start(self.receive)
@@ -126,4 +133,10 @@ async def drive(app, size=(120, 36)):
 def whole_app(*opening, respond=None, project=Path("/shop"), **settings):
     from swifty_tui.ui.app import SwiftyApp
 
-    return SwiftyApp(RecordingBackend(*opening, respond=respond), Config(**settings), project)
+    return SwiftyApp(
+        RecordingBackend(*opening, respond=respond),
+        Config(**settings),
+        project,
+        Home(Path.home()),
+        os.environ,
+    )

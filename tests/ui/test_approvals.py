@@ -4,7 +4,7 @@ from textual.events import Key
 
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import AnswerApproval, Interrupt, Prompt
-from swifty_tui.ui import guard
+from swifty_tui.ui import typing_guard
 from tests.support.scenes import DIFF, READY, approval
 from tests.support.ui import drive, whole_app
 
@@ -28,7 +28,7 @@ async def test_pending_approvals_are_answered_in_turn():
 
 
 async def test_keys_in_flight_approve_nothing_and_are_not_lost(monkeypatch):
-    monkeypatch.setattr(guard, "REACTION_SECONDS", 600)
+    monkeypatch.setattr(typing_guard, "REACTION_SECONDS", 600)
     async with drive(whole_app(READY, approval())) as ui:
         await ui.see("Allow Bash?")
         await ui.type("down", "enter", "y 1 2", "enter", "yes")
@@ -49,7 +49,7 @@ async def test_a_draft_keeps_the_keyboard_until_tab():
 
 
 def test_the_guard_stays_up_under_a_held_key():
-    typing = guard.TypingGuard()
+    typing = typing_guard.TypingGuard()
     typing.raise_now()
     start = monotonic()
 

@@ -4,7 +4,7 @@ import time
 from msgspec.structs import replace
 
 from swifty_tui.protocol import commands, events, values
-from swifty_tui.ui.panels.gauge_text import TICK, bar, sparkline
+from swifty_tui.ui.panels.gauge import TICK, bar, sparkline
 from swifty_tui.ui.screens.viewer import Viewer
 from tests.support.scenes import GAUGE, READY, SERVERS, WORKDAY, finished, gauge, status
 from tests.support.ui import drive, whole_app

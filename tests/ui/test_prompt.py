@@ -5,8 +5,8 @@ from textual import events as terminal
 
 from swifty_tui.protocol import commands, events
 from swifty_tui.protocol.values import SlashCommand
-from swifty_tui.ui.prompt.history import KEPT_PROMPTS, History
-from swifty_tui.ui.prompt.pastes import PASTE_LIMIT
+from swifty_tui.ui.prompt.editor import PASTE_LIMIT
+from swifty_tui.ui.prompt.history import KEPT_PROMPTS, PromptHistory
 from tests.support.scenes import READY
 from tests.support.ui import drive, whole_app
 
@@ -127,14 +127,14 @@ async def test_history_outlives_the_app_is_private_and_can_be_searched(home):
         await ui.until(lambda: ui.draft == "fix the cart")
 
 
-def test_history_is_trimmed_and_survives_a_torn_line(home, project):
-    history = History(project)
+def test_history_is_trimmed_and_survives_a_torn_line(home):
+    history = PromptHistory(home)
     for number in range(2 * KEPT_PROMPTS + 1):
         history.add(f"prompt {number}")
     (file,) = home.rglob("prompts.jsonl")
     file.write_bytes(file.read_bytes() + b'\n"torn')
-    History(project).add("after")
-    assert History(project).prompts[-2:] == [f"prompt {2 * KEPT_PROMPTS}", "after"]
+    PromptHistory(home).add("after")
+    assert PromptHistory(home).prompts[-2:] == [f"prompt {2 * KEPT_PROMPTS}", "after"]
     assert len(file.read_bytes().splitlines()) == KEPT_PROMPTS + 1
 
 

@@ -1,7 +1,7 @@
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import AnswerForm, AnswerSetup, AnswerTrust, Prompt
 from swifty_tui.protocol.values import FoundModel
-from swifty_tui.ui import guard
+from swifty_tui.ui import typing_guard
 from tests.support.scenes import READY
 from tests.support.ui import drive, whole_app
 
@@ -32,7 +32,7 @@ async def test_trust_shows_exactly_what_would_run_and_no_letter_grants_it():
 
 
 async def test_an_early_prompt_passes_under_a_dialog_that_has_just_opened(monkeypatch):
-    monkeypatch.setattr(guard, "REACTION_SECONDS", 600)
+    monkeypatch.setattr(typing_guard, "REACTION_SECONDS", 600)
     async with drive(whole_app(TRUST)) as ui:
         await ui.type("hello", "enter")
         await ui.until(lambda: ui.backend.commands == [Prompt("hello")])

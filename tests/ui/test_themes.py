@@ -3,6 +3,7 @@ import re
 import pytest
 from textual.color import Color
 
+from swifty_tui.base.paths import Home
 from swifty_tui.ui.themes import chosen_theme, load_theme, remember_theme, theme_files
 from tests.support.scenes import WORKDAY
 from tests.support.ui import drive, whole_app
@@ -22,9 +23,10 @@ def luminance(colour):
     return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
 
-def test_the_shipped_themes_have_readable_contrast():
-    assert len(theme_files()) == 4
-    for theme in map(load_theme, theme_files()):
+def test_the_shipped_themes_have_readable_contrast(home):
+    names = theme_files(Home(home))
+    assert len(names) == 4
+    for theme in (load_theme(name, Home(home)) for name in names):
         colours = [getattr(theme, name) for name in ("foreground", "primary", "success", "warning", "error")]
         for colour in (*colours, theme.secondary, theme.variables["text-muted"]):
             dim, bright = sorted(map(luminance, (colour, theme.background)))
@@ -43,10 +45,10 @@ async def test_a_theme_is_previewed_then_dropped_or_remembered():
     assert whole_app().theme == "swifty-light"
 
 
-def test_the_later_of_the_choice_and_the_configuration_wins():
-    remember_theme("chosen", "configured")
-    assert chosen_theme("configured") == "chosen"
-    assert chosen_theme("edited since") == "edited since"
+def test_the_later_of_the_choice_and_the_configuration_wins(home):
+    remember_theme("chosen", "configured", Home(home))
+    assert chosen_theme("configured", Home(home)) == "chosen"
+    assert chosen_theme("edited since", Home(home)) == "edited since"
 
 
 async def test_a_minimal_theme_with_a_bom_and_crlf_works(own_theme):

@@ -1,4 +1,4 @@
-"""The blocks of a transcript, other than tool calls and the live rows."""
+"""The blocks of a transcript, other than tool calls and the progress rows."""
 
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from swifty_tui.ui.chat.lines import (
     Span,
     Spans,
     clip,
-    dotted,
     indent,
+    join_with_dots,
     spread,
     text_lines,
     width_of,
@@ -30,16 +30,16 @@ OPENED_CHARS = 40_000  # past this, the viewer takes over
 _RAIL = (Span("│ ", "faint"),)
 
 
-class Offer(NamedTuple):
+class BlockAction(NamedTuple):
     """Something that can be done with the block under the cursor."""
 
     key: str
-    action: str
+    name: str
     label: str
 
 
 class Block:
-    """Rows that are drawn when first seen, and kept until the block or the width changes."""
+    """One part of the transcript. It is drawn when first seen, and again if it or the width changes."""
 
     item_id = -1
     mark: ItemMark | None = None
@@ -68,17 +68,17 @@ class Block:
     def changed(self) -> None:
         self._cached = None
 
-    def offers(self) -> list[Offer]:
-        offers = [Offer("enter", "toggle", "fold" if self.opened else "open")] if self.folds else []
+    def actions(self) -> list[BlockAction]:
+        actions = [BlockAction("enter", "toggle", "fold" if self.opened else "open")] if self.folds else []
         if self.item_id < 0:
-            return offers
-        offers.append(Offer("v", "view", "view"))
+            return actions
+        actions.append(BlockAction("v", "view", "view"))
         if self.mark and self.mark.state == "summarised" and not self.mark.pinned:
-            return offers
+            return actions
         if self.mark and self.mark.state in ("snipped", "dropped"):
-            return [*offers, Offer("r", "restore", "restore")]
+            return [*actions, BlockAction("r", "restore", "restore")]
         pin = "unpin" if self.mark and self.mark.pinned else "pin"
-        return [*offers, Offer("p", pin, pin), Offer("d", "drop", "drop")]
+        return [*actions, BlockAction("p", pin, pin), BlockAction("d", "drop", "drop")]
 
     def marker(self) -> Spans:
         text = marker(self.spill, self.mark)
@@ -97,14 +97,14 @@ def _plain_rows(text: str, width: int) -> list[Line]:
     return rows
 
 
-def more(text: str, action: str, gutter: Spans) -> Line:
-    """Stands in for what is not shown."""
+def more_row(text: str, action: str, gutter: Spans) -> Line:
+    """Returns a row that stands for text which is not shown, with a link to it."""
     label = "open" if action == "toggle" else action
     link = (DOT, Span(label, "muted underline", action)) if action else ()
     return Line(gutter=(*gutter, Span(f"… {text}", "faint", action), *link))
 
 
-class Welcome(Block):
+class WelcomeBlock(Block):
     HINTS = (
         ("/", "commands"),
         ("@", "mention a file"),
@@ -122,8 +122,8 @@ class Welcome(Block):
         return rows
 
 
-class Message(Block):
-    """What the user said or ran, or what the engine said in their place."""
+class MessageBlock(Block):
+    """A prompt, a command that the user ran, or a message that the engine sent to the model."""
 
     def __init__(self, event: MessageAdded) -> None:
         self.event, self.item_id, self.spill = event, event.item_id, event.spill
@@ -147,28 +147,28 @@ class Message(Block):
         self.folds = self.opened or len(rows) > limit + 1 or len(text) > chars
         size = f"{counted(text.count(chr(10)) + 1, 'line')}, {counted(len(text), 'char')} in all"
         if self.folds and not self.opened:
-            rows[limit:] = [more(size, "toggle", hang or gutter)]
+            rows[limit:] = [more_row(size, "toggle", hang or gutter)]
         elif len(text) > chars:
-            rows.append(more(size, "view", hang or gutter))
+            rows.append(more_row(size, "view", hang or gutter))
         for attachment in self.event.attachments:
             rows.append(Line(clip((Span(f"+ {one_line(attachment)}", "muted"),), width - 2), hang or gutter))
         return rows + self.marker_rows(width)
 
 
-class Reply(Block):
+class ReplyBlock(Block):
     """The model's text, under its folded reasoning."""
 
     def __init__(self) -> None:
         self.text = self.reasoning = ""
         self.streaming = self.interrupted = False
         self._markdown: Markdown | None = None
-        self._thoughts: Markdown | None = None
+        self._reasoning_markdown: Markdown | None = None
 
     def stream(self, text: str = "", reasoning: str = "") -> None:
         self.streaming = True
         self.text += text
         self.reasoning += reasoning
-        for markdown, added in ((self._markdown, text), (self._thoughts, reasoning)):
+        for markdown, added in ((self._markdown, text), (self._reasoning_markdown, reasoning)):
             if markdown:
                 markdown.feed(added)
         self.changed()
@@ -179,7 +179,7 @@ class Reply(Block):
         else:
             self._markdown = None
         self.item_id, self.text, self.reasoning = item_id, text, reasoning
-        self.streaming, self._thoughts = False, None
+        self.streaming, self._reasoning_markdown = False, None
         self.changed()
 
     def source(self) -> str:
@@ -195,28 +195,28 @@ class Reply(Block):
     def draw(self, width: int) -> list[Line]:
         self._markdown = self._markdown or self._parse(self.text)
         self.folds = bool(self.reasoning) and not self.reasoning.isspace()
-        thoughts = self._draw_reasoning(width) if self.folds else []
-        cut = [more("cut short", "", ())] if self.interrupted and self.text else []
-        return thoughts + self._markdown.rows(width) + cut + self.marker_rows(width)
+        reasoning = self._draw_reasoning(width) if self.folds else []
+        cut = [more_row("cut short", "", ())] if self.interrupted and self.text else []
+        return reasoning + self._markdown.rows(width) + cut + self.marker_rows(width)
 
     def _draw_reasoning(self, width: int) -> list[Line]:
         thinking = self.streaming and not self.text
         title = f"{UNFOLDED if self.opened else FOLDED} {'thinking' if thinking else 'thought'}  "
         head = (Span(title, "muted", "toggle"),)
         if self.opened:
-            self._thoughts = self._thoughts or self._parse(self.reasoning)
+            self._reasoning_markdown = self._reasoning_markdown or self._parse(self.reasoning)
             rows = [
                 row._replace(gutter=_RAIL + row.gutter, fill="muted")
-                for row in self._thoughts.rows(width - 2)
+                for row in self._reasoning_markdown.rows(width - 2)
             ]
             return [Line(gutter=head), *rows]
         room = max(1, width - len(title))
-        gist = one_line(self.reasoning[-room:] if thinking else self.reasoning)
-        return [Line(clip((Span(gist, "faint italic", "toggle"),), room), head)]
+        excerpt = one_line(self.reasoning[-room:] if thinking else self.reasoning)
+        return [Line(clip((Span(excerpt, "faint italic", "toggle"),), room), head)]
 
 
-class Remark(Block):
-    """A notice, or the reason for something."""
+class NoticeBlock(Block):
+    """A notice, a warning or an error."""
 
     def __init__(self, text: str, level: str = "info", glyph: str = "") -> None:
         self._text = text
@@ -235,34 +235,34 @@ def _sizes(event: Compacted) -> str:
     return f"{format_tokens(event.tokens_before)} → {format_tokens(event.tokens_after)}"
 
 
-def compaction_remark(event: Compacted) -> Remark:
-    """For all but a committed summary, which gets a `Divider`."""
+def compaction_notice(event: Compacted) -> NoticeBlock:
+    """Describes a snip, a spill or a refused compaction. A summary gets a `SummaryBlock`."""
     if not event.committed:
         verb = "snipped" if event.method == "snip" else "compacted"
-        return Remark(f"Not {verb}: {event.reason or 'there was nothing to gain.'}")
+        return NoticeBlock(f"Not {verb}: {event.reason or 'there was nothing to gain.'}")
     what = "snipped old output" if event.method == "snip" else "spilled what no longer fits"
-    return Remark(f"{what} · {_sizes(event)}", glyph=SNIPPED)
+    return NoticeBlock(f"{what} · {_sizes(event)}", glyph=SNIPPED)
 
 
-class Divider(Block):
-    """Where a summary took the place of what came before."""
+class SummaryBlock(Block):
+    """The divider at which a summary replaced the earlier messages."""
 
     folds = True
 
     def __init__(self, event: Compacted) -> None:
-        self.event, self.summary = event, event.summary
+        self.event, self.text = event, event.summary
         self.item_id = -1 if event.item_id is None else event.item_id
         self.edited = self.undone = False
         self.current = True  # only the summary in force can be edited or undone
 
     def source(self) -> str:
-        return self.summary
+        return self.text
 
-    def offers(self) -> list[Offer]:
-        offers = [Offer("enter", "toggle", "hide" if self.opened else "show")]
+    def actions(self) -> list[BlockAction]:
+        actions = [BlockAction("enter", "toggle", "hide" if self.opened else "show")]
         if self.current and self.item_id >= 0:
-            offers += [Offer("e", "edit", "edit"), Offer("u", "uncompact", "undo")]
-        return offers
+            actions += [BlockAction("e", "edit", "edit"), BlockAction("u", "uncompact", "undo")]
+        return actions
 
     def draw(self, width: int) -> list[Line]:
         event = self.event
@@ -272,11 +272,11 @@ class Divider(Block):
             Span("without the model" if event.method == "digest" else "", "warning"),
             Span("undone" if self.undone else "edited" if self.edited else "", "muted"),
         )
-        links = dotted(*(Span(offer.label, "accent", offer.action) for offer in self.offers()))
-        rows = wrap((*dotted(*facts), DOT, *links), width, (Span("── ", "faint"),), indent(3))
+        links = join_with_dots(*(Span(action.label, "accent", action.name) for action in self.actions()))
+        rows = wrap((*join_with_dots(*facts), DOT, *links), width, (Span("── ", "faint"),), indent(3))
         rest = width - 4 - width_of(rows[-1].spans)
         rows[-1] = rows[-1]._replace(spans=(*rows[-1].spans, Span(" " + "─" * rest, "faint")))
         if self.opened:
-            summary = Markdown(self.summary).rows(width - 2)
+            summary = Markdown(self.text).rows(width - 2)
             rows += [row._replace(gutter=_RAIL + row.gutter) for row in summary]
         return rows

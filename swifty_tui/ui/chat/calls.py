@@ -62,7 +62,7 @@ def _within(project: str, path: str) -> str:
 
 
 def marker(spill: Spill | None = None, mark: ItemMark | None = None) -> str:
-    """What has become of an item in the model's context, with sizes. Empty if it is there whole."""
+    """Says whether an item was spilled, snipped, dropped or pinned. Empty if it is in the context whole."""
     parts = []
     if mark and mark.state == "snipped":
         parts.append(f"{SNIPPED} snipped {counted(mark.chars, 'char')}")

@@ -12,12 +12,12 @@ from textual.strip import Strip
 
 from swifty_tui.ui.chat.highlight import highlight, language_of
 from swifty_tui.ui.chat.lines import Line, Span, indent, width_of, wrap
-from swifty_tui.ui.chat.palette import Palette
-from swifty_tui.ui.layout import after_each_layout
+from swifty_tui.ui.chat.styles import RoleStyles
 from swifty_tui.ui.text import visible
+from swifty_tui.ui.widgets import after_each_layout
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_LOOKS = {"+": ("added", "success"), "-": ("removed", "error")}
+_FILL_AND_ROLE = {"+": ("added", "success"), "-": ("removed", "error")}
 
 
 class DiffLine(NamedTuple):
@@ -44,7 +44,7 @@ def _parse(diff: str) -> Iterator[DiffLine]:
 
 
 class Diff:
-    """Blocks of one line each. Nothing is cut off or stripped, since a diff may be up for approval."""
+    """A diff as blocks of one line each. Nothing is cut off or stripped, since it may be up for approval."""
 
     def __init__(self, diff: str, path: str, margin: int = 0) -> None:
         self.lines = list(_parse(diff))
@@ -80,14 +80,14 @@ class Diff:
         text = visible(text).expandtabs(4)
         if not sign:
             return wrap((Span(text, "faint"),), width, indent(self._digits + 3))
-        fill, role = _LOOKS.get(sign, ("soft", ""))
+        fill, role = _FILL_AND_ROLE.get(sign, ("soft", ""))
         gutter = (Span(f"{number:>{self._digits}} ", role or "faint"), Span(f"{sign} ", role))
         spans = highlight([text], self._language if highlighted else "")[0]
         return wrap(spans, width, gutter, indent(width_of(gutter)), fill, words=False)
 
 
 class DiffView(ScrollView):
-    """As tall as its diff. It scrolls by itself if given less room, and draws only the rows on screen."""
+    """Shows a diff at its full height, or scrolls if it has less room. It draws only the rows on screen."""
 
     DEFAULT_CSS = "DiffView { height: auto; overflow-x: hidden; }"
     ALLOW_SELECT = False
@@ -97,7 +97,7 @@ class DiffView(ScrollView):
         self._diff = Diff(diff, path)
         self._starts = [0]  # the first row of each line, then the height of all
         self._width = 0
-        self._palette: Palette | None = None
+        self._role_styles: RoleStyles | None = None
 
     def _measure(self, width: int) -> int:
         if width != self._width:
@@ -119,13 +119,13 @@ class DiffView(ScrollView):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._palette = None
+        self._role_styles = None
 
     def render_line(self, y: int) -> Strip:
         width, row = self.size.width - 1, y + self.scroll_offset.y
         if row >= self._measure(width):
             return Strip.blank(width, self.rich_style)
-        if self._palette is None:
-            self._palette = Palette(self.app.theme_variables, self.background_colors[1])
+        if self._role_styles is None:
+            self._role_styles = RoleStyles(self.app.theme_variables, self.background_colors[1])
         index = bisect_right(self._starts, row) - 1
-        return Strip(self._palette.paint(self._diff.rows(index, width)[row - self._starts[index]], width))
+        return Strip(self._role_styles.paint(self._diff.rows(index, width)[row - self._starts[index]], width))

@@ -1,4 +1,4 @@
-"""Syntax highlighting, in the palette's roles."""
+"""Syntax highlighting."""
 
 from functools import cache
 from pathlib import PurePath
@@ -39,7 +39,7 @@ def language_of(path: str) -> str:
 
 
 def highlight(lines: list[str], language: str) -> list[Spans]:
-    """The spans of each line. `language` is a name or a file extension."""
+    """Returns the spans of each line. `language` is a name or a file extension."""
     alias = _aliases().get(language.lower()) if language else None
     if alias is None:
         return [(Span(line),) for line in lines]
@@ -70,7 +70,7 @@ def _role(token: tuple[str, ...]) -> str:
 
 @cache
 def _aliases() -> dict[str, str]:
-    """Pygments' own look-up searches every installed package for a name that it does not know."""
+    """Maps names and extensions to lexers. Pygments would search all packages for an unknown one."""
     from pygments.lexers import get_all_lexers
 
     lexers = [(names, patterns) for _, names, patterns, _ in get_all_lexers(plugins=False) if names]

@@ -39,15 +39,18 @@ def inline(text: str, role: str = "") -> Spans:
             if token.tag == "a" and token.markup != "autolink" and spans and spans[-1].text != link:
                 spans.append(Span(f" ({link})", "muted"))
         elif token.type == "image":
-            spans += [Span(_entity_safe(token.content), role), Span(f" ({token.attrGet('src')})", "muted")]
+            spans += [
+                Span(_without_controls(token.content), role),
+                Span(f" ({token.attrGet('src')})", "muted"),
+            ]
         elif token.content:
             code = ["code"] if token.type == "code_inline" else []
-            spans.append(Span(_entity_safe(token.content), " ".join(roles + code)))
+            spans.append(Span(_without_controls(token.content), " ".join(roles + code)))
     return tuple(spans)
 
 
-def runs_on(line: str, following: str) -> bool:
-    """Whether markup that one line leaves open is closed in the next."""
+def markup_continues(line: str, following: str) -> bool:
+    """Says whether markup that one line leaves open is closed in the next."""
     if len(line) + len(following) > 2 * PIECE or not (_MARKUP.search(following) or "]" in following):
         return False
     if not _leaves_markup_open(line):
@@ -60,13 +63,13 @@ def _leaves_markup_open(text: str) -> bool:
     return any(text.count(mark) % 2 for mark in ("`", "**", "*", "~~")) or text.count("[") != text.count("]")
 
 
-def _entity_safe(text: str) -> str:
-    """An entity such as `&#10;` can bring a control code into a line that had none."""
+def _without_controls(text: str) -> str:
+    """Removes the control codes that entities such as `&#10;` were decoded to."""
     return plain(text).replace("\n", " ").replace("\t", " ")
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Cuts where no markup is open, and at the same places however the line goes on."""
+    """Cuts a long line where no markup is open. The cuts stay where they are as the line grows."""
     start = 0
     while len(text) - start > 2 * PIECE:
         end = start + 2 * PIECE
@@ -79,7 +82,7 @@ def _pieces(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def flow(text: str, role: str, width: int, gutter: Spans, hang: Spans) -> list[Line]:
+def wrap_markup(text: str, role: str, width: int, gutter: Spans, hang: Spans) -> list[Line]:
     """Wraps a line piece by piece, so that one which is still growing costs only its last piece."""
     rows = [Line((), gutter)]
     for piece in _pieces(text):

@@ -10,7 +10,7 @@ from swifty_tui.ui.text import plain
 
 class Span(NamedTuple):
     text: str
-    role: str = ""  # names from the palette, separated by spaces
+    role: str = ""  # names from `styles.py`, separated by spaces
     action: str = ""  # what a click on it does
 
 
@@ -40,13 +40,13 @@ def indent(cells: int) -> Spans:
     return (Span(" " * cells),)
 
 
-def dotted(*spans: Span) -> Spans:
-    """The spans that have text, with dots between them."""
+def join_with_dots(*spans: Span) -> Spans:
+    """Joins the spans that have text."""
     return tuple(part for span in spans if span.text for part in (DOT, span))[1:]
 
 
-def fitting(text: str, cells: int, start: int = 0) -> int:
-    """How many characters from `start` fit in so many cells."""
+def chars_that_fit(text: str, cells: int, start: int = 0) -> int:
+    """Counts the characters from `start` that fit in so many cells."""
     if cells <= 0:
         return 0
     if (head := text[start : start + cells + 1]).isascii():
@@ -77,7 +77,7 @@ def split(spans: Sequence[Span], ends: Iterable[int]) -> Iterator[Spans]:
 
 def _row_ends(text: str, cells: int, words: bool) -> Iterator[int]:
     start = 0
-    while (end := start + max(1, fitting(text, cells, start))) < len(text):
+    while (end := start + max(1, chars_that_fit(text, cells, start))) < len(text):
         if words and text[end] == " ":
             end += 1  # the space hangs over the edge, and is there to be copied
         elif words and cell_len(text[end - 1 : end + 1]) <= 2:
@@ -129,11 +129,11 @@ def clip(spans: Spans, cells: int) -> Spans:
         return spans
     if cells < 1:
         return ()
-    return (*next(split(spans, [fitting(Line(spans).text, cells - 1)])), Span("…", "muted"))
+    return (*next(split(spans, [chars_that_fit(Line(spans).text, cells - 1)])), Span("…", "muted"))
 
 
 def spread(left: Spans, right: Spans, cells: int) -> Spans:
-    """One row with `right` at its far end; `left` gives way."""
+    """Puts `left` and `right` at the ends of one row, and shortens `left` if they do not fit."""
     if not (taken := width_of(right)):
         return clip(left, cells)
     left = clip(left, max(cells // 3, cells - taken - 2))

@@ -7,9 +7,9 @@ a code span or a link.
 
 import re
 
-from swifty_tui.ui.chat.inline import runs_on
+from swifty_tui.ui.chat.inline import markup_continues
 from swifty_tui.ui.chat.lines import Line, Span, Spans, indent
-from swifty_tui.ui.chat.parts import Fence, Part, Prose, Rule, Table, cells_of
+from swifty_tui.ui.chat.markdown_parts import Fence, Part, Prose, Rule, Table, cells_of
 from swifty_tui.ui.text import plain
 
 _QUOTES = re.compile(r"(?: {0,3}> ?){0,8}")
@@ -104,7 +104,7 @@ class Markdown:
                 self._parts[-1] = last._replace(role=_TITLE)
                 return
             goes_on = isinstance(part, Prose) and part.role == last.role and not _ITEM.match(text.lstrip())
-            if goes_on and runs_on(last.text, text.strip()):
+            if goes_on and markup_continues(last.text, text.strip()):
                 self._parts[-1] = last._replace(text=f"{last.text} {text.strip()}")
                 return
         self._parts.append(part)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from swifty_tui.protocol.events import ToolFinished, ToolStarted
-from swifty_tui.ui.chat.blocks import OPENED_CHARS, Block, more
+from swifty_tui.ui.chat.blocks import OPENED_CHARS, Block, more_row
 from swifty_tui.ui.chat.calls import SUBJECTS, as_text, describe_call, tool_title
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import (
@@ -12,8 +12,8 @@ from swifty_tui.ui.chat.lines import (
     Span,
     Spans,
     clip,
-    dotted,
     indent,
+    join_with_dots,
     spread,
     text_lines,
     width_of,
@@ -22,9 +22,9 @@ from swifty_tui.ui.chat.lines import (
 from swifty_tui.ui.chat.markdown import Markdown
 from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds
 
-GLIMPSE_ROWS = 6
-GLIMPSE_DIFF_LINES = 16
-GLIMPSE_STEPS = 4
+PREVIEW_ROWS = 6
+PREVIEW_DIFF_LINES = 16
+PREVIEW_STEPS = 4
 HIGHLIGHTED_DIFF_LINES = 300
 
 _RAIL = (Span("  │ ", "faint"),)
@@ -68,7 +68,7 @@ class ToolBlock(Block):
             rows += self._arguments(width)
         rows += self._steps(width)
         if self.result is None:
-            return rows + _glimpse(self.tail, width, from_end=True)[-GLIMPSE_ROWS:]
+            return rows + _preview(self.tail, width, from_end=True)[-PREVIEW_ROWS:]
         if self.result.failed and not self.opened:
             return rows + self._failure(self.result, width)
         if diff := self._parsed_diff():
@@ -102,14 +102,14 @@ class ToolBlock(Block):
     def _outcome(self) -> Spans:
         result = self.result
         seconds = result.seconds if result else 0 if self.started is None else monotonic() - self.started
-        return dotted(
+        return join_with_dots(
             Span(f"exit {result.exit_status}" if result and result.exit_status else "", "error"),
             Span(counted(len(self.steps), "step") if self.steps else "", "faint"),
             Span(format_seconds(seconds) if seconds >= 2 else "", "faint"),
         )
 
     def _arguments(self, width: int) -> list[Line]:
-        """Those that the headline does not show whole."""
+        """Draws the arguments that the headline does not show whole."""
         rows = []
         subject = SUBJECTS.get(self.call.name)
         for key, value in self.call.arguments.items():
@@ -124,28 +124,28 @@ class ToolBlock(Block):
         return not self.call.name.startswith("mcp__")
 
     def _steps(self, width: int) -> list[Line]:
-        steps = self.steps if self.opened else [] if self.result else self.steps[-GLIMPSE_STEPS:]
+        steps = self.steps if self.opened else [] if self.result else self.steps[-PREVIEW_STEPS:]
         return [Line(step._headline(width - 4), _RAIL) for step in steps]
 
     def _failure(self, result: ToolFinished, width: int) -> list[Line]:
         # A command's errors come last; a tool's own message starts with the cause.
         from_end = result.exit_status is not None or self.call.name == "Bash"
-        rows = _glimpse(result.output, width, from_end)
-        if len(rows) <= GLIMPSE_ROWS + 1:
+        rows = _preview(result.output, width, from_end)
+        if len(rows) <= PREVIEW_ROWS + 1:
             return rows
-        rest = more(f"{counted(len(text_lines(result.output)), 'line')} in all", "toggle", _RAIL)
-        return [rest, *rows[-GLIMPSE_ROWS:]] if from_end else [*rows[:GLIMPSE_ROWS], rest]
+        rest = more_row(f"{counted(len(text_lines(result.output)), 'line')} in all", "toggle", _RAIL)
+        return [rest, *rows[-PREVIEW_ROWS:]] if from_end else [*rows[:PREVIEW_ROWS], rest]
 
     def _changes(self, diff: Diff, width: int) -> list[Line]:
-        glimpse = GLIMPSE_DIFF_LINES if diff.removed else GLIMPSE_DIFF_LINES // 2
-        count = len(diff) if self.opened or len(diff) <= glimpse + 1 else glimpse
+        preview = PREVIEW_DIFF_LINES if diff.removed else PREVIEW_DIFF_LINES // 2
+        count = len(diff) if self.opened or len(diff) <= preview + 1 else preview
         rows = []
         for index in range(count):
             drawn = diff.draw(index, width, highlighted=index < HIGHLIGHTED_DIFF_LINES)
             cut = not self.opened and len(drawn) > 4
-            rows += [*drawn[:3], more("a long line", "toggle", indent(4))] if cut else drawn
+            rows += [*drawn[:3], more_row("a long line", "toggle", indent(4))] if cut else drawn
         if count < len(diff):
-            rows.append(more(counted(len(diff) - count, "more line"), "toggle", indent(4)))
+            rows.append(more_row(counted(len(diff) - count, "more line"), "toggle", indent(4)))
         return rows
 
     def _output(self, result: ToolFinished, width: int) -> list[Line]:
@@ -157,7 +157,7 @@ class ToolBlock(Block):
         else:
             rows = wrap_text(text if text.strip() else "(no output)", width, "muted", _RAIL)
         if result.spill or len(result.output) > OPENED_CHARS:
-            rows.append(more("there is more", "view" if self.item_id >= 0 else "", _RAIL))
+            rows.append(more_row("there is more", "view" if self.item_id >= 0 else "", _RAIL))
         return rows
 
 
@@ -165,8 +165,8 @@ def _todo(todo: dict[str, object]) -> str:
     return f"{_TODO_GLYPHS.get(str(todo.get('status')), OFF)} {todo.get('text', '')}"
 
 
-def _glimpse(text: str, width: int, from_end: bool) -> list[Line]:
-    """Wraps no more of a text than a few rows could show."""
-    chars = (GLIMPSE_ROWS + 2) * width
+def _preview(text: str, width: int, from_end: bool) -> list[Line]:
+    """Wraps only as much of the start or end of a text as a few rows can show."""
+    chars = (PREVIEW_ROWS + 2) * width
     text = text.rstrip()[-chars:] if from_end else text.strip()[:chars]
     return wrap_text(text, width, "muted", _RAIL) if text else []

@@ -10,10 +10,9 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from swifty_tui.ui.chat.lines import BLANK, Line, Span, fitting, width_of
-from swifty_tui.ui.chat.palette import Palette
-from swifty_tui.ui.chat.selection import Point, Selection
-from swifty_tui.ui.chat.viewport import START, Blocks, Place, Viewport
+from swifty_tui.ui.chat.lines import BLANK, Line, Span, chars_that_fit, width_of
+from swifty_tui.ui.chat.styles import RoleStyles
+from swifty_tui.ui.chat.viewport import START, Blocks, Point, Position, Selection, Viewport
 
 MARGINS = 3  # the cursor's column on the left; a space and the scroll thumb on the right
 THUMB_ROWS = 3
@@ -45,33 +44,33 @@ class BlockView(Widget, can_focus=True):
         self.auto_links = False
         self.viewport = Viewport(blocks, follows)
         self.cursor: int | None = None
-        self.shown: list[tuple[Place, Line]] = []
+        self.shown: list[tuple[Position, Line]] = []
         self._rows: list[Row] = []
         self._strips: dict[Row, Strip] = {}
-        self._palette: Palette | None = None
-        self._picked: Selection | None = None
+        self._role_styles: RoleStyles | None = None
+        self._selection: Selection | None = None
         self._pressed: Point | None = None
         self._drags_thumb = self._redraw_is_due = False
 
     # What subclasses fill in
 
     def footer(self) -> Line | None:
-        """A line drawn over the bottom row."""
+        """Returns a line to draw over the bottom row, if any."""
         return None
 
     def clicked(self, index: int | None, action: str) -> None:
-        """`index` is that of the block under the pointer, and `action` that of the span."""
+        """Handles a click on the block at `index`, on a span that has `action`."""
 
     # Drawing
 
     def show_blocks(self, blocks: Blocks) -> None:
         self.viewport.blocks = blocks
         self.viewport.go(START)
-        self.shown, self._picked, self._pressed = [], None, None
+        self.shown, self._selection, self._pressed = [], None, None
         self.redraw_soon()
 
     def redraw_soon(self) -> None:
-        """Any number of changes in a row cost one frame."""
+        """Asks for a redraw. Any number of requests in a row cost one frame."""
         if not self._redraw_is_due:
             self._redraw_is_due = self.call_later(self.redraw)
 
@@ -87,17 +86,17 @@ class BlockView(Widget, can_focus=True):
         viewport, (width, height) = self.viewport, self.size
         if width - MARGINS != viewport.width:
             self._strips.clear()
-            self._picked = None
+            self._selection = None
         viewport.width, viewport.height = width - MARGINS, height
         self.shown = viewport.visible() if width > MARGINS and height else []
         thumb = self._thumb()
         rows = [
             (
-                self._picked.highlight(place, line) if self._picked else line,
-                place.block == self.cursor and (place.row > 0 or line is not BLANK),
+                self._selection.highlight(position, line) if self._selection else line,
+                position.block == self.cursor and (position.row > 0 or line is not BLANK),
                 y in thumb,
             )
-            for y, (place, line) in enumerate(self.shown)
+            for y, (position, line) in enumerate(self.shown)
         ]
         rows += [(BLANK, False, False)] * (height - len(rows))
         if self.shown and (footer := self.footer()):
@@ -120,13 +119,13 @@ class BlockView(Widget, can_focus=True):
         return strip
 
     def _paint(self, line: Line, cursor: bool, thumb: bool) -> Strip:
-        if self._palette is None:
-            self._palette = Palette(self.app.theme_variables, self.background_colors[1])
-        palette, width = self._palette, self.viewport.width
+        if self._role_styles is None:
+            self._role_styles = RoleStyles(self.app.theme_variables, self.background_colors[1])
+        styles, width = self._role_styles, self.viewport.width
         segments = [
-            Segment("▎", palette["accent"]) if cursor else Segment(" ", palette[""]),
-            *palette.paint(line, width),
-            Segment(" ▐", palette["faint"]) if thumb else Segment("  ", palette[""]),
+            Segment("▎", styles["accent"]) if cursor else Segment(" ", styles[""]),
+            *styles.paint(line, width),
+            Segment(" ▐", styles["faint"]) if thumb else Segment("  ", styles[""]),
         ]
         # Each segment costs some 40 bytes of colour codes, in every frame that scrolls.
         strip = Strip(Segment.simplify(segments), width + MARGINS)
@@ -148,7 +147,7 @@ class BlockView(Widget, can_focus=True):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._palette = None
+        self._role_styles = None
         self._strips.clear()
 
     # Scrolling
@@ -183,16 +182,16 @@ class BlockView(Widget, can_focus=True):
 
     def _point(self, event: events.MouseEvent) -> Point:
         x, y = event.get_content_offset_capture(self)
-        place, line = self.shown[max(0, min(y, len(self.shown) - 1))]
+        position, line = self.shown[max(0, min(y, len(self.shown) - 1))]
         if y >= len(self.shown):
-            return Point(place, len(line.text))
-        return Point(place, fitting(line.text, x - 1 - width_of(line.gutter)))
+            return Point(position, len(line.text))
+        return Point(position, chars_that_fit(line.text, x - 1 - width_of(line.gutter)))
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if event.button != 1 or not self.shown or not (offset := event.get_content_offset(self)):
             return
         self._drags_thumb = offset.x == self.size.width - 1
-        self._pressed, self._picked = self._point(event), None
+        self._pressed, self._selection = self._point(event), None
         self.capture_mouse()
         self.redraw()
 
@@ -204,9 +203,9 @@ class BlockView(Widget, can_focus=True):
             self.viewport.go_to_share(y / max(1, self.viewport.height - 1))
         else:
             if not 0 < y < self.viewport.height:
-                self.scroll_rows(1 if y > 0 else -1 if self._pressed.place > self.shown[0][0] else 0)
-            if self._picked or self._point(event) != self._pressed:
-                self._picked = Selection(self._pressed, self._point(event))
+                self.scroll_rows(1 if y > 0 else -1 if self._pressed.position > self.shown[0][0] else 0)
+            if self._selection or self._point(event) != self._pressed:
+                self._selection = Selection(self._pressed, self._point(event))
         self.redraw()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
@@ -214,14 +213,14 @@ class BlockView(Widget, can_focus=True):
             return
         if self._drags_thumb:
             self.on_mouse_move(events.MouseMove.from_event(self, event))
-        elif self._picked and (text := self._picked.text(self.viewport)):
+        elif self._selection and (text := self._selection.text(self.viewport)):
             self.app.copy_to_clipboard(text)
         self._pressed = None
         self.release_mouse()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if self._picked or self._drags_thumb or offset is None or offset.y >= len(self._rows):
+        if self._selection or self._drags_thumb or offset is None or offset.y >= len(self._rows):
             return
         line = self._rows[offset.y][0]
         on_footer = offset.y == len(self._rows) - 1 and self.footer() is not None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 from textual.content import Content
 
-from swifty_tui.protocol.commands import StopJob
+from swifty_tui.protocol.commands import ReadItem, StopJob
 from swifty_tui.protocol.events import (
     ConversationOpened,
     Event,
@@ -20,11 +20,10 @@ from swifty_tui.protocol.events import (
 )
 from swifty_tui.protocol.values import ItemMark, Job, Spill
 from swifty_tui.ui.chat.calls import describe_call, marker, tool_title
-from swifty_tui.ui.line import spread
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import DialogRequested, listen, send
 from swifty_tui.ui.menu import Menu
-from swifty_tui.ui.panels.panel import Panel
 from swifty_tui.ui.text import DONE, FAILED, ON, RUNNING, format_seconds, one_line
+from swifty_tui.ui.widgets import Panel, spread
 
 KEPT_CALLS = 200
 SHOWN_STEPS = 4
@@ -161,11 +160,9 @@ class ActivityPanel(Panel):
             self._clock.pause()
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
-        from swifty_tui.ui.screens.viewer import Viewer
-
         row, column = chosen.row, chosen.clicked_at
         if isinstance(row, Job):
             if column is None or column >= self.menu.size.width - len(STOP):
                 send(self, StopJob(row.job_id))
         elif row.call.item_id >= 0:
-            self.app.push_screen(Viewer(row.call.item_id))
+            self.post_message(DialogRequested(ReadItem(row.call.item_id)))

@@ -12,12 +12,10 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import ToggleServer
 from swifty_tui.protocol.events import Event, ServersChanged
 from swifty_tui.protocol.values import ServerRow
-from swifty_tui.ui.hints import Hint, hint_line
-from swifty_tui.ui.line import spread
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import DialogRequested, listen, send
 from swifty_tui.ui.menu import Menu
-from swifty_tui.ui.panels.panel import Panel
 from swifty_tui.ui.text import FAILED, OFF, ON, RUNNING, WARNING, one_line
+from swifty_tui.ui.widgets import Hint, Panel, hint_line, spread
 
 REASON_CHARS = 150
 GLYPHS = {
@@ -67,29 +65,29 @@ class ServerPanel(Panel):
     def _follow(self, event: Event) -> None:
         if isinstance(event, ServersChanged):
             if not all(node.display for node in self.ancestors):
-                self._announce_trouble(event.servers)
+                self._report_problems(event.servers)
             self.menu.set_rows(event.servers)
-            self._label()
+            self._update_subtitle()
 
-    def _announce_trouble(self, servers: Sequence[ServerRow]) -> None:
-        """While the panels are folded, nothing else would say it."""
+    def _report_problems(self, servers: Sequence[ServerRow]) -> None:
+        """Reports in the chat a server that fails or needs a sign-in while the panels are folded."""
         before = {server.name: server.state for server in self.menu.rows}
         for server in servers:
             if server.state in ("failed", "sign-in needed") and server.state != before.get(server.name):
                 self._warn(f"MCP server {server.name}: {describe_state(server).plain} · /mcp has more")
 
     def on_descendant_focus(self) -> None:
-        self._label()
+        self._update_subtitle()
 
     def on_descendant_blur(self) -> None:
-        self._label()
+        self._update_subtitle()
 
     def on_menu_moved(self) -> None:
-        self._label()
+        self._update_subtitle()
 
-    def _label(self) -> None:
+    def _update_subtitle(self) -> None:
         servers = self.menu.rows
-        self._explain(self.menu.current if self.has_focus_within else None)
+        self._show_reason(self.menu.current if self.has_focus_within else None)
         if servers and self.has_focus_within:
             self.border_subtitle = hint_line(
                 [Hint("space", "on/off", "switch"), Hint("enter", "details", "details")]
@@ -98,8 +96,8 @@ class ServerPanel(Panel):
             ready = sum(server.state == "ready" for server in servers)
             self.border_subtitle = f"{ready}/{len(servers)} ready" if len(servers) > 3 else None
 
-    def _explain(self, server: ServerRow | None) -> None:
-        """A row has room for only the start of a reason."""
+    def _show_reason(self, server: ServerRow | None) -> None:
+        """Shows below the list why a server failed, since its row has room for only a few words."""
         reason = one_line(server.reason, REASON_CHARS) if server and server.state == "failed" else ""
         self._reason.display = bool(reason)
         if reason:
@@ -113,9 +111,7 @@ class ServerPanel(Panel):
         self.menu.action_choose()
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
-        from swifty_tui.ui.screens.server import ServerScreen
-
         if chosen.clicked_at is None:
-            self.app.push_screen(ServerScreen(chosen.row))
+            self.post_message(DialogRequested(chosen.row))
         else:
             self.action_switch()

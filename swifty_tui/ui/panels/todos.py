@@ -7,10 +7,10 @@ from swifty_tui.protocol.events import Event, TodosChanged
 from swifty_tui.protocol.values import Todo
 from swifty_tui.ui.link import listen
 from swifty_tui.ui.menu import Menu
-from swifty_tui.ui.panels.panel import Panel
 from swifty_tui.ui.text import DONE, OFF, RUNNING, one_line
+from swifty_tui.ui.widgets import Panel
 
-LOOKS = {
+STYLES = {
     "done": (DONE, "$success", "$text-disabled"),
     "in_progress": (RUNNING, "$primary", "bold"),
     "pending": (OFF, "$text-muted", "$text-muted"),
@@ -18,7 +18,7 @@ LOOKS = {
 
 
 def _draw(todo: Todo, width: int) -> Content:
-    glyph, glyph_style, style = LOOKS[todo.status]
+    glyph, glyph_style, style = STYLES[todo.status]
     return Content.assemble((f"{glyph} ", glyph_style), (one_line(todo.text), style))
 
 

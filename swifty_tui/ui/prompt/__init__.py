@@ -1,1 +1,1 @@
-"""Where the user types, and what takes its place when an approval is needed."""
+"""The prompt, and the approvals that take its place."""

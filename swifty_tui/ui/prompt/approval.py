@@ -13,14 +13,13 @@ from textual.widgets import Input, Static
 
 from swifty_tui.protocol.commands import AnswerApproval
 from swifty_tui.protocol.events import ApprovalRequested
-from swifty_tui.ui.capped import CappedScroll
 from swifty_tui.ui.chat.diff import DiffView
-from swifty_tui.ui.hints import Hint, hint_line
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.text import counted, one_line, visible
+from swifty_tui.ui.widgets import CappedScroll, Hint, hint_line
 
 Choice = Literal["once", "always", "no"]
-# Each keeps its number whatever else is on offer, so that a habit never picks the wrong one.
+# A choice keeps its number when another is not offered, so that a key always means the same.
 CHOICES: dict[Choice, tuple[str, str]] = {
     "once": ("1", "Yes, once"),
     "always": ("2", "Yes, and always in this project"),
@@ -129,7 +128,7 @@ class Approval(VerticalGroup):
         self._choose(chosen.row)
 
     def _choose(self, choice: Choice) -> None:
-        if self._reason.display:  # an enter that overtook the change of focus belongs to the reason
+        if self._reason.display:  # enter came before the reason's field had the focus
             self.on_input_submitted()
         elif choice == "no":
             self._ask_why(True)

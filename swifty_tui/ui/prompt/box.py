@@ -1,7 +1,6 @@
 """The prompt, with the queue and the completions above it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 from textual.app import ComposeResult
@@ -19,8 +18,6 @@ from swifty_tui.protocol.events import (
     TurnStarted,
 )
 from swifty_tui.protocol.values import SlashCommand
-from swifty_tui.ui.hints import clickable
-from swifty_tui.ui.line import Lines
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.prompt.completion import (
@@ -31,8 +28,9 @@ from swifty_tui.ui.prompt.completion import (
     mention_at,
 )
 from swifty_tui.ui.prompt.editor import Editor
-from swifty_tui.ui.prompt.history import History
+from swifty_tui.ui.prompt.history import PromptHistory
 from swifty_tui.ui.text import POINTER, one_line
+from swifty_tui.ui.widgets import TextRows, clickable
 
 IDLE_PLACEHOLDER = "Ask anything · / commands · @ files · ! shell"
 BUSY_PLACEHOLDER = "Type to add to this turn · esc interrupts"
@@ -40,23 +38,26 @@ MODE_STYLES = {"acceptEdits": "$success", "plan": "$secondary", "bypassPermissio
 QUEUE_ROWS = 3
 
 
-class Owner(Protocol):
-    """What the prompt needs from the screen around it."""
+class InputHandler(Protocol):
+    """Acts on the keys, commands and prompts that the user enters."""
 
     def slash_commands(self) -> Sequence[SlashCommand]: ...
 
     def arguments_of(self, command: str) -> Sequence[str]: ...
 
-    def run_key(self, key: str) -> bool: ...
+    def run(self, name: str) -> None: ...
+
+    def run_key(self, key: str) -> bool:
+        """Runs the action that is bound to a key. Returns whether there is one."""
 
     def submit(self, text: str) -> bool:
-        """False if it was refused, and should stay in the prompt."""
+        """Sends a prompt or runs a command. Returns False if it was refused."""
 
     def warn(self, text: str) -> None: ...
 
 
-class Queue(Lines):
-    DEFAULT_CSS = "Queue { height: 0; padding: 0 2; }"
+class QueuedPrompts(TextRows):
+    DEFAULT_CSS = "QueuedPrompts { height: 0; padding: 0 2; }"
     prompts: tuple[str, ...] = ()
 
     def show_prompts(self, prompts: tuple[str, ...]) -> None:
@@ -85,23 +86,23 @@ class PromptBox(VerticalGroup):
             border-subtitle-color: $text-muted;
             border-title-color: $warning;
             &:focus-within { border: round $primary; }
-            & > Lines { width: 2; color: $primary; }
+            & > TextRows { width: 2; color: $primary; }
         }
     }
     """
 
-    def __init__(self, owner: Owner, project: Path) -> None:
+    def __init__(self, handler: InputHandler, history: PromptHistory) -> None:
         super().__init__()
-        self._owner = owner
-        self._queue = Queue()
+        self._handler = handler
+        self._queue = QueuedPrompts()
         self._menu: Menu[Completion] = Menu(draw_completion, share=0.3)
         self._menu.can_focus = False
-        self._settled_text = ""  # a draft that was recalled, or whose completions were closed
+        self._text_not_to_complete = ""  # a draft that was recalled, or whose completions were closed
         self._mention: tuple[int, str] | None = None
-        self.history = History(project)
-        self.editor = Editor(self._claim_key, owner.warn)
+        self.history = history
+        self.editor = Editor(self._claim_key, handler.warn)
         self.editor.placeholder = IDLE_PLACEHOLDER
-        self.frame = Horizontal(Lines(Content(POINTER)), self.editor)
+        self.frame = Horizontal(TextRows(Content(POINTER)), self.editor)
         self.frame.set_reactive(Horizontal.auto_links, False)
 
     def compose(self) -> ComposeResult:
@@ -113,19 +114,19 @@ class PromptBox(VerticalGroup):
     def _follow(self, event: Event) -> None:
         match event:
             case StatusChanged(status):
-                self.label(status.mode, status.model)
+                self.show_status(status.mode, status.model)
             case QueueChanged(prompts):
                 self._queue.show_prompts(prompts)
             case PromptReturned(text):
                 self.put_back(text)
             case MentionsCompleted(query, mentions) if self._mention and self._mention[1] == query:
-                self._offer([complete_mention(self._mention[0], mention) for mention in mentions])
+                self._show_completions([complete_mention(self._mention[0], mention) for mention in mentions])
             case TurnStarted():
                 self.editor.placeholder = BUSY_PLACEHOLDER
             case TurnFinished():
                 self.editor.placeholder = IDLE_PLACEHOLDER
 
-    def label(self, mode: str, model: str | None) -> None:
+    def show_status(self, mode: str, model: str | None) -> None:
         self.frame.border_subtitle = Content.assemble(
             clickable(Content.styled(mode, MODE_STYLES.get(mode, "$text-muted")), "screen.run('mode')"),
             " · ",
@@ -133,7 +134,7 @@ class PromptBox(VerticalGroup):
         )
 
     def put_back(self, text: str) -> None:
-        """In front of whatever has been typed since."""
+        """Puts text into the prompt, in front of what is there."""
         self.recall("\n".join(filter(None, (text, self.editor.draft))))
 
     def recall(self, text: str) -> None:
@@ -141,7 +142,7 @@ class PromptBox(VerticalGroup):
         self._close_completions()
 
     def clear(self) -> None:
-        """The draft can be had back from the history."""
+        """Empties the prompt, and keeps the draft in the history."""
         self.history.add(self.editor.draft)
         self.recall("")
 
@@ -156,26 +157,28 @@ class PromptBox(VerticalGroup):
 
     def _complete(self) -> None:
         text, before = self.editor.text, self.editor.before_cursor
-        if text == self._settled_text:
+        if text == self._text_not_to_complete:
             self._close_completions()
             return
-        self._settled_text = ""
+        self._text_not_to_complete = ""
         mention = None if text.startswith("!") else mention_at(before)
         if mention and mention != self._mention:
             send(self, CompleteMention(mention[1]))
         self._mention = mention
         if not mention:
-            commands = self._owner.slash_commands() if text == before and text[0:1] == "/" else ()
-            self._offer(complete_command(text, commands, self._owner.arguments_of) if commands else [])
+            commands = self._handler.slash_commands() if text == before and text[0:1] == "/" else ()
+            self._show_completions(
+                complete_command(text, commands, self._handler.arguments_of) if commands else []
+            )
 
-    def _offer(self, completions: list[Completion]) -> None:
+    def _show_completions(self, completions: list[Completion]) -> None:
         if completions != list(self._menu.rows):
             self._menu.set_rows(completions, 0)
             self._menu.display = bool(completions)
 
     def _close_completions(self) -> None:
-        self._settled_text, self._mention = self.editor.text, None
-        self._offer([])
+        self._text_not_to_complete, self._mention = self.editor.text, None
+        self._show_completions([])
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
         chosen.stop()
@@ -183,22 +186,22 @@ class PromptBox(VerticalGroup):
 
     def _accept(self, completion: Completion, may_send: bool) -> None:
         self.editor.replace_from(completion.start, completion.text)
-        self._offer([])
+        self._show_completions([])
         if may_send and completion.sends:
             self._submit()
 
     def _claim_key(self, key: str) -> bool:
         if key == "ctrl+c" and self.editor.selected_text:
             return False
-        if self._steer_completions(key) or self._owner.run_key(key):
+        if self._completion_key(key) or self._handler.run_key(key):
             return True
         if key == "enter":
             self._enter()
         elif key == "tab":
             self.screen.focus_previous()  # upwards: an approval, the chat, then the panels
-        return key in ("enter", "tab") or self._browse(key)
+        return key in ("enter", "tab") or self._history_key(key)
 
-    def _steer_completions(self, key: str) -> bool:
+    def _completion_key(self, key: str) -> bool:
         if key not in ("up", "down", "tab", "enter", "escape"):
             return False
         self._complete()  # in a burst of keys, the menu may be behind the text
@@ -215,7 +218,7 @@ class PromptBox(VerticalGroup):
             self._accept(completion, may_send=key == "enter")
         return True
 
-    def _browse(self, key: str) -> bool:
+    def _history_key(self, key: str) -> bool:
         editor = self.editor
         at_edge = {
             "up": editor.navigator.is_first_wrapped_line,
@@ -242,5 +245,5 @@ class PromptBox(VerticalGroup):
         if text:
             self.history.add(text)
             self.recall("")
-            if not self._owner.submit(text):
+            if not self._handler.submit(text):
                 self.put_back(text)

@@ -1,4 +1,4 @@
-"""What the word at the cursor could become."""
+"""Completions for slash commands, their arguments and `@` mentions."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +18,7 @@ class Completion(NamedTuple):
     text: str
     label: str
     detail: str = ""
-    sends: bool = False  # on enter
+    sends: bool = False  # whether enter also sends the prompt
 
 
 def draw_completion(completion: Completion, width: int) -> Content:
@@ -44,23 +44,23 @@ def complete_command(
         values = _matching(argument, arguments_of(name))
         return [Completion(match.start(2), value, value, sends=True) for value in values]
     by_name = {command.name: command for command in commands}
-    return [
-        Completion(
-            0, f"/{found} ", f"/{found} {hint}", by_name[found].description, sends=hint[:1] in ("", "[")
-        )
-        for found in _matching(name, by_name)
-        for hint in [by_name[found].argument_hint]
-    ]
+    return [_command_completion(by_name[found]) for found in _matching(name, by_name)]
+
+
+def _command_completion(command: SlashCommand) -> Completion:
+    name, hint = command.name, command.argument_hint
+    needs_argument = bool(hint) and not hint.startswith("[")
+    return Completion(0, f"/{name} ", f"/{name} {hint}", command.description, sends=not needs_argument)
 
 
 def mention_at(before_cursor: str) -> tuple[int, str] | None:
-    """The column of the `@` that is being completed, and what follows it."""
+    """Returns the column of the `@` that is being completed, and what follows it."""
     match = _MENTION.search(before_cursor)
     return (match.start(), match[1] or match[2] or "") if match else None
 
 
 def complete_mention(start: int, mention: str) -> Completion:
-    """A folder stays open, so that completion goes on inside it."""
+    """Completes a mention. A folder gets no closing quote or space, so completion goes on inside it."""
     quote = '"' if " " in mention else ""
     ending = "" if mention.endswith("/") else f"{quote} "
     return Completion(start, f"@{quote}{mention}{ending}", mention)

@@ -6,21 +6,21 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from swifty_tui.base.paths import make_private_folder, project_folder, write_private
+from swifty_tui.base.paths import make_private_folder, write_private
 
 KEPT_PROMPTS = 1000
 LONGEST_PROMPT = 100_000  # longer ones are in the conversation's log only
 
 
-class History:
-    def __init__(self, project: Path) -> None:
-        self._path = project_folder(project) / "prompts.jsonl"
+class PromptHistory:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "prompts.jsonl"
         self._steps_back = 0
         self._draft = ""
 
     @cached_property
     def prompts(self) -> list[str]:
-        """Oldest first."""
+        """The saved prompts, oldest first."""
         prompts: list[str] = []
         with suppress(OSError):
             lines = self._path.read_bytes().strip().splitlines()
@@ -44,7 +44,7 @@ class History:
                     file.write(f"\n{json.dumps(prompt)}")
 
     def step(self, back: int, shown: str) -> str | None:
-        """The prompt before (1) or after (-1) the one shown. Past the newest, the draft comes back."""
+        """Returns the prompt before (1) or after (-1) the one shown. After the newest comes the draft."""
         if self._steps_back and shown != self.prompts[-self._steps_back]:
             self._steps_back = 0  # once edited, it is the draft
         steps = self._steps_back + back

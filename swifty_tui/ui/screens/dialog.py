@@ -9,8 +9,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
-from swifty_tui.ui.hints import Hint, hint_line
-from swifty_tui.ui.line import Lines
+from swifty_tui.ui.textual_patches import bindings_of
+from swifty_tui.ui.widgets import Hint, TextRows, hint_line
 
 Result = TypeVar("Result")
 
@@ -59,10 +59,10 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
     def __init__(self, title: str = "", *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
         self.frame = Vertical(id="frame")
-        self._hints = Lines(id="hints")
+        self._hints = TextRows(id="hints")
         self._withdrawn = False
         self.set_title(title)
-        bindings = sorted(self._bindings.shown_keys, key=lambda binding: binding.key == "escape")
+        bindings = sorted(bindings_of(self).shown_keys, key=lambda binding: binding.key == "escape")
         by_action = {
             b.action: Hint(b.key_display or b.key, b.description, f"screen.{b.action}") for b in bindings
         }
@@ -89,7 +89,7 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
             event.widget.cursor_blink = False
 
     def withdraw(self) -> None:
-        """Closes this dialog, and not one that covers it."""
+        """Closes this dialog as soon as no other covers it."""
         self._withdrawn = True
         self.call_later(self._close_if_withdrawn)
 

@@ -1,4 +1,4 @@
-"""Everything that the next request holds, and the means to change it."""
+"""The context inspector, which lists what the next request holds and lets the user change it."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -12,8 +12,6 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ListContext, ReadItem, Steer
 from swifty_tui.protocol.values import ContextItem, SteerAction
-from swifty_tui.ui.hints import Hint, hint_line
-from swifty_tui.ui.line import Lines, spread
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
@@ -21,6 +19,7 @@ from swifty_tui.ui.screens.steer import steer
 from swifty_tui.ui.screens.summary_editor import SummaryEditor
 from swifty_tui.ui.screens.viewer import Viewer
 from swifty_tui.ui.text import DONE, DROPPED, PINNED, SNIPPED, SPILLED, counted, one_line
+from swifty_tui.ui.widgets import Hint, TextRows, hint_line, spread
 
 BAR_CELLS = 6
 MARGIN_CELLS = 4
@@ -77,9 +76,9 @@ class Inspector(Dialog[None]):
         self._awaited_summary: int | None = None
         self._list: Menu[ContextItem] = Menu(self._draw, empty="Nothing to show.", share=None)
         self._visited: ContextItem | None = None
-        self._head = Lines()
+        self._head = TextRows()
         self._filter = Input(placeholder="Filter by title, kind or state", id="filter")
-        self._steering = Lines(hint_line(_STEERING), id="steering")
+        self._steering = TextRows(hint_line(_STEERING), id="steering")
         self.set_hints(*_BROWSING)
         self._hints.styles.height = 1
 
@@ -110,13 +109,13 @@ class Inspector(Dialog[None]):
         items = list(self._listing.items)
         for word in self._filter.value.casefold().split():
             items = [item for item in items if word in _searchable(item)]
-        # What a summary stands for is no longer in the request, and so comes last.
+        # Summarised items come last, since they are no longer in the request.
         items.sort(key=lambda item: -item.tokens if self._by_size else item.state == "summarised")
         ids, current = [item.item_id for item in items], self._list.current
         cursor = 0
         if keep_cursor and current:
             cursor = ids.index(current.item_id) if current.item_id in ids else self._list.index
-        self._selected &= set(ids)  # what cannot be seen is not acted on
+        self._selected &= set(ids)  # an item that the filter hides is no longer selected
         self._list.set_rows(items, cursor)
         self._show_totals()
 

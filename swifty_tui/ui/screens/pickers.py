@@ -1,9 +1,13 @@
-"""The palette, and the pickers of conversations, earlier prompts, models and themes."""
+"""Dialogs that narrow a list as the user types: commands, conversations, prompts, models and themes."""
 
 import time
 from collections.abc import Callable, Sequence
+from typing import ClassVar, Generic, TypeVar
 
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.widgets import Input
 
 from swifty_tui.base.text import format_bytes
 from swifty_tui.config.schema import Config, ConfigError
@@ -11,14 +15,85 @@ from swifty_tui.protocol.commands import ListConversations, ResumeConversation, 
 from swifty_tui.protocol.events import ConversationsListed, Event
 from swifty_tui.protocol.values import ConversationRow, SlashCommand, Status
 from swifty_tui.ui.actions import Keymap
-from swifty_tui.ui.hints import key_label
-from swifty_tui.ui.line import spread
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import app_of, listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.prompt.box import PromptBox
-from swifty_tui.ui.screens.picker import Picker
+from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import one_line
 from swifty_tui.ui.themes import apply_theme, theme_files
+from swifty_tui.ui.widgets import key_label, spread
+
+Row = TypeVar("Row")
+
+
+class Picker(Dialog[None], Generic[Row]):
+    DEFAULT_CSS = """
+    Picker {
+        align-vertical: top;
+        & > #frame { margin-top: 1; }
+        Menu { margin-top: 1; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", show=False),
+        Binding("down,ctrl+r", "move(1)", show=False),
+        Binding("pageup", "move(-10)", show=False),
+        Binding("pagedown", "move(10)", show=False),
+        Binding("enter", "choose", "choose"),
+    ]
+
+    def __init__(self, title: str, rows: Sequence[Row] = (), placeholder: str = "Type to filter") -> None:
+        super().__init__(title)
+        self._heading = title
+        self._filter = Input(placeholder=placeholder)
+        self.menu: Menu[Row] = Menu(self.draw, empty="Nothing to choose from.")
+        self.menu.can_focus = False
+        self.set_rows(rows)
+
+    def draw(self, row: Row, width: int) -> Content:
+        raise NotImplementedError
+
+    def chosen(self, row: Row) -> None:
+        raise NotImplementedError
+
+    def words_of(self, row: Row) -> str:
+        return str(row)
+
+    def matches(self, typed: str) -> list[Row]:
+        wanted = typed.casefold().split()
+        return [row for row, words in self._rows if all(word in words for word in wanted)]
+
+    def compose_body(self) -> ComposeResult:
+        yield from (self._filter, self.menu)
+
+    def set_rows(self, rows: Sequence[Row]) -> None:
+        self._rows = [(row, self.words_of(row).casefold()) for row in rows]
+        self._narrow(self._filter.value)
+
+    def _narrow(self, typed: str) -> None:
+        self._typed = typed
+        self.menu.set_rows(self.matches(typed), 0)
+        count = f"{len(self.menu.rows):,} of {len(self._rows):,}"
+        self.set_title(self._heading, count if len(self._rows) > 10 else "")
+
+    def on_input_changed(self, changed: Input.Changed) -> None:
+        if changed.value != self._typed:
+            self._narrow(changed.value)
+            self.action_move(0)
+
+    def on_input_submitted(self) -> None:
+        self.action_choose()
+
+    def action_move(self, rows: int) -> None:
+        self.menu.action_move(rows)
+
+    def action_choose(self) -> None:
+        self.menu.action_choose()
+
+    def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
+        if self.is_active:
+            self.dismiss(None)
+            self.app.call_later(self.chosen, chosen.row)
 
 
 def _muted(text: str) -> Content:
@@ -33,12 +108,12 @@ def _ago(moment: float) -> str:
     return "just now"
 
 
-class Palette(Picker[SlashCommand]):
+class CommandPicker(Picker[SlashCommand]):
     def __init__(
         self, keymap: Keymap, commands: Sequence[SlashCommand], run: Callable[[SlashCommand], None]
     ) -> None:
         super().__init__("Commands", commands)
-        self._keymap = keymap
+        self._keys_of = keymap.keys_of
         self._run_command = run
 
     def words_of(self, row: SlashCommand) -> str:
@@ -48,7 +123,7 @@ class Palette(Picker[SlashCommand]):
         return sorted(super().matches(typed), key=lambda row: not row.name.startswith(typed.strip("/ ")))
 
     def draw(self, row: SlashCommand, width: int) -> Content:
-        keys = "".join(map(key_label, self._keymap.keys_of(row.name)[:1]))
+        keys = "".join(map(key_label, self._keys_of(row.name)[:1]))
         left = Content.assemble(f"/{one_line(row.name):<12} ", _muted(row.description))
         return spread(left, Content.styled(keys, "$primary"), width)
 
@@ -114,13 +189,15 @@ class ModelPicker(Picker[str]):
 
 
 class ThemePicker(Picker[str]):
-    """The screen behind it is not dimmed, so that the preview is true."""
+    """Previews each theme on the screen behind it, which is therefore not dimmed."""
 
     DEFAULT_CSS = "ThemePicker { background: $background 0%; & > #frame { width: 48; } }"
 
     def __init__(self, keep: Callable[[str], None]) -> None:
         self._original = self.app.theme
-        super().__init__("Theme", sorted(theme_files(), key=lambda name: name != self._original))
+        super().__init__(
+            "Theme", sorted(theme_files(app_of(self).home), key=lambda name: name != self._original)
+        )
         self._keep = keep
 
     def draw(self, row: str, width: int) -> Content:
@@ -128,7 +205,7 @@ class ThemePicker(Picker[str]):
 
     def on_menu_moved(self, moved: Menu.Moved) -> None:
         try:
-            apply_theme(self.app, moved.row)
+            apply_theme(app_of(self), moved.row)
             self.set_title("Theme")
         except ConfigError:
             self.app.theme = self._original

@@ -17,12 +17,11 @@ from swifty_tui.protocol.values import FileRestore, RewindPoint
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import BLANK, Line, Span, Spans, clip, indent, wrap
 from swifty_tui.ui.chat.view import BlockView
-from swifty_tui.ui.hints import Hint
-from swifty_tui.ui.line import spread
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import BAR, WARNING, counted, one_line, plain, visible
+from swifty_tui.ui.widgets import Hint, spread
 
 NAMED_FILES = 8
 
@@ -73,8 +72,8 @@ def _draw_point(point: RewindPoint, width: int) -> Content:
     return spread(left, Content.styled(changed, "$text-muted"), width)
 
 
-class Changes:
-    """Blocks: an outline of the rewind, then each file's heading and the lines of its diff."""
+class RewindBlocks:
+    """What a rewind would do, as blocks: an outline, then each file's heading and the lines of its diff."""
 
     def __init__(self, point: RewindPoint, preview: RewindPreviewed) -> None:
         self._point, self._preview = point, preview
@@ -137,10 +136,10 @@ class RewindPreview(Dialog[Rewind]):
         self._point = point
         self._preview: RewindPreviewed | None = None
         self._view = BlockView(Diff("", ""))
-        self._trouble = Static("Working it out…")
+        self._message = Static("Working it out…")
 
     def compose_body(self) -> ComposeResult:
-        yield self._trouble
+        yield self._message
         yield self._view
 
     def on_mount(self) -> None:
@@ -151,13 +150,13 @@ class RewindPreview(Dialog[Rewind]):
         if isinstance(event, RewindPreviewed) and event.item_id == self._point.item_id:
             self._show(event)
         elif isinstance(event, Notice) and self._preview is None:  # the engine says why it has none
-            self._trouble.update(Content.styled(plain(event.text), "$warning"))
+            self._message.update(Content.styled(plain(event.text), "$warning"))
             self.set_hints(_CONVERSATION_ONLY, _BACK)
 
     def _show(self, event: RewindPreviewed) -> None:
-        self._trouble.display = False
+        self._message.display = False
         self._preview = event
-        self._view.show_blocks(Changes(self._point, event))
+        self._view.show_blocks(RewindBlocks(self._point, event))
         hints = [Hint("enter", "rewind both" if event.files else "rewind", "screen.rewind(True, True)")]
         if event.files:
             hints += [_CONVERSATION_ONLY, Hint("f", "files only", "screen.rewind(False, True)")]
@@ -181,7 +180,7 @@ class RewindPreview(Dialog[Rewind]):
 
 
 class OverwriteDialog(Dialog[bool]):
-    """Enter does nothing here, so that one press too many cannot cost the person their work."""
+    """Asks whether to overwrite the user's edits. Enter does nothing, so a doubled press loses no work."""
 
     DEFAULT_CSS = "OverwriteDialog > #frame { width: 70; border: round $warning; }"
     BINDINGS: ClassVar[list[BindingType]] = [

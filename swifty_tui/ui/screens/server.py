@@ -12,13 +12,12 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import DescribeServer, ReconnectServer, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import Event, ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool
-from swifty_tui.ui.hints import Hint, clickable
-from swifty_tui.ui.line import Lines, spread
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.panels.servers import GLYPHS
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import OFF, ON, one_line, plain
+from swifty_tui.ui.widgets import Hint, TextRows, clickable, spread
 
 TABS = ("tools", "resources", "prompts", "log")
 
@@ -56,7 +55,7 @@ class ServerScreen(Dialog[None]):
         self._described = ServerDescribed(server, (), (), (), "")
         self._tab = TABS.index("log" if server.state == "failed" else "tools")
         self._state = Static(id="state")
-        self._tabs = Lines(id="tabs")
+        self._tabs = TextRows(id="tabs")
         self._menu: Menu[ServerTool | Named] = Menu(_draw, empty="None.", share=None)
         self._log_text = Static(classes="muted")
         self._log_view = VerticalScroll(self._log_text)

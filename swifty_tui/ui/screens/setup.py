@@ -11,11 +11,11 @@ from textual.widgets import Input, Static
 from swifty_tui.protocol.commands import AnswerSetup
 from swifty_tui.protocol.events import Event, SetupRequested, StatusChanged
 from swifty_tui.protocol.values import FoundModel
-from swifty_tui.ui.line import spread
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, RUNNING, one_line
+from swifty_tui.ui.widgets import spread
 
 ANOTHER = FoundModel("Another model…", "")
 
@@ -74,9 +74,9 @@ class SetupScreen(Dialog[None]):
 
     def ask_again(self, request: SetupRequested) -> None:
         self._request, self._trying = request, False
-        self._say(request.error and f"{FAILED} {request.error}", "$error")
+        self._show_outcome(request.error and f"{FAILED} {request.error}", "$error")
 
-    def _say(self, text: str, style: str) -> None:
+    def _show_outcome(self, text: str, style: str) -> None:
         self._outcome.update(Content.styled(one_line(text), style))
         self._outcome.display = bool(text)
 
@@ -99,13 +99,13 @@ class SetupScreen(Dialog[None]):
         elif model := self._model.value.strip():
             self._try(model, self._url.value.strip() or None, self._key.value.strip() or None)
         else:
-            self._say(f"{FAILED} Name a model first.", "$error")
+            self._show_outcome(f"{FAILED} Name a model first.", "$error")
             self.set_focus(self._model)
 
     def _try(self, model: str, base_url: str | None, api_key: str | None) -> None:
         if not self._trying:
             self._trying = True
-            self._say(f"{RUNNING} Trying {model}…", "$primary")
+            self._show_outcome(f"{RUNNING} Trying {model}…", "$primary")
             send(self, AnswerSetup(self._request.question_id, model, base_url, api_key))
 
     def action_close(self) -> None:

@@ -12,10 +12,10 @@ from textual.widgets import Static
 from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.events import Event, SteerPreviewed
-from swifty_tui.ui.hints import Hint
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, counted, plain
+from swifty_tui.ui.widgets import Hint
 
 # A title, the verb that confirms, and what follows from it.
 _WORDS = {
@@ -42,7 +42,7 @@ _WORDS = {
 
 
 def steer(app: App[Any], command: Steer, then: Callable[[], object] | None = None) -> None:
-    """`then` is called if the person agrees, once the command has been sent."""
+    """Previews a change to the context. If the user agrees, sends it and calls `then`."""
 
     def answered(agreed: bool | None) -> None:
         if agreed:

@@ -15,7 +15,7 @@ TITLE = "Edit the summary"
 
 
 class SummaryEditor(Dialog[None]):
-    """Stays open until the change is agreed to, so that a refusal loses no typing."""
+    """An editor that stays open until the change is confirmed, so that a refusal loses no typing."""
 
     DEFAULT_CSS = """
     SummaryEditor TextArea, SummaryEditor TextArea:focus {

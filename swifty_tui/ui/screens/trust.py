@@ -10,11 +10,11 @@ from textual.widgets import Static
 
 from swifty_tui.protocol.commands import AnswerTrust
 from swifty_tui.protocol.events import TrustRequested
-from swifty_tui.ui.capped import CappedScroll
 from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import visible
+from swifty_tui.ui.widgets import CappedScroll
 
 ANSWERS = {False: "No, go on without these settings", True: "Yes, trust this project until they change"}
 

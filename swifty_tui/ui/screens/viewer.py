@@ -1,4 +1,4 @@
-"""The whole original of an item, whatever the model still has of it."""
+"""Shows the whole original of an item, also after it was spilled, snipped or dropped."""
 
 from functools import partial
 from io import BytesIO
@@ -10,19 +10,18 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 from textual.worker import get_current_worker
 
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.base.text import format_bytes
 from swifty_tui.protocol.commands import ReadItem
 from swifty_tui.protocol.events import Event, ItemRead
-from swifty_tui.ui.chat.pages import Pages
+from swifty_tui.ui.chat.paged_text import PagedText
 from swifty_tui.ui.chat.view import BlockView
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import app_of, listen, send
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import one_line
 
 
-def _pages_of(text: str) -> Pages:
-    return Pages(partial(BytesIO, text.encode(errors="replace")))
+def _pages_of(text: str) -> PagedText:
+    return PagedText(partial(BytesIO, text.encode(errors="replace")))
 
 
 class Viewer(Dialog[None]):
@@ -39,7 +38,7 @@ class Viewer(Dialog[None]):
     def __init__(self, item_id: int) -> None:
         super().__init__("Reading…", classes="-full")
         self._item_id = item_id
-        self._heading = self._facts = ""
+        self._heading = self._size_and_path = ""
         self._pages = _pages_of("")
         self._view = BlockView(self._pages)
         self._search = Input(placeholder="Search", id="search")
@@ -59,21 +58,22 @@ class Viewer(Dialog[None]):
         self._heading = one_line(event.title)
         if event.path is None:
             self._pages = _pages_of(event.text)
-            self._facts = format_bytes(self._pages.size)
+            self._size_and_path = format_bytes(self._pages.size)
         else:
             self._open(Path(event.path), event.text)
         self._view.show_blocks(self._pages)
-        self._say("")
+        self._show_subtitle("")
 
     def _open(self, path: Path, preview: str) -> None:
+        name = app_of(self).home.shorten(path)
         try:
-            self._pages = Pages(lambda: path.open("rb"))
-            self._facts = f"{format_bytes(self._pages.size)} · {one_line(with_tilde(path))}"
+            self._pages = PagedText(lambda: path.open("rb"))
+            self._size_and_path = f"{format_bytes(self._pages.size)} · {one_line(name)}"
         except OSError as error:
-            self._pages = _pages_of(f"Cannot read {with_tilde(path)}: {error.strerror}\n\n{preview}")
+            self._pages = _pages_of(f"Cannot read {name}: {error.strerror}\n\n{preview}")
 
-    def _say(self, news: str) -> None:
-        self.set_title(self._heading, news or self._facts)
+    def _show_subtitle(self, text: str) -> None:
+        self.set_title(self._heading, text or self._size_and_path)
 
     def action_page(self) -> None:
         self._view.page(1)
@@ -92,7 +92,7 @@ class Viewer(Dialog[None]):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        self._look(self._top() if self._found is None else self._found, backward=False)
+        self._search_from(self._top() if self._found is None else self._found, backward=False)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
@@ -102,12 +102,12 @@ class Viewer(Dialog[None]):
         if not self._search.value:
             self.action_search()
         else:
-            self._look(self._top() if self._found is None else self._found + (not backward), backward)
+            self._search_from(self._top() if self._found is None else self._found + (not backward), backward)
 
     def _top(self) -> int:
         return self._pages.start_of(self._view.viewport.top.block)
 
-    def _look(self, offset: int, backward: bool) -> None:
+    def _search_from(self, offset: int, backward: bool) -> None:
         query, pages = self._search.value, self._pages
 
         def search() -> None:
@@ -116,7 +116,7 @@ class Viewer(Dialog[None]):
             if not worker.is_cancelled:
                 self.call_later(self._show_match, query, found)
 
-        self._say("searching…")
+        self._show_subtitle("searching…")
         self.run_worker(search, thread=True, exclusive=True)
 
     def _show_match(self, query: str, found: int | None) -> None:
@@ -125,11 +125,13 @@ class Viewer(Dialog[None]):
         self._found = found
         self._pages.mark(query, found)
         if found is None:
-            self._say("no match" if query else "")
+            self._show_subtitle("no match" if query else "")
         else:
             viewport = self._view.viewport
-            place = self._pages.place_of_match(viewport.width)
-            if all(place != shown for shown, _ in self._view.shown):
-                viewport.go(viewport.above(place, viewport.height // 3))
-            self._say(f"match at {found / self._pages.size:.0%} of {format_bytes(self._pages.size)}")
+            position = self._pages.position_of_match(viewport.width)
+            if all(position != shown for shown, _ in self._view.shown):
+                viewport.go(viewport.above(position, viewport.height // 3))
+            self._show_subtitle(
+                f"match at {found / self._pages.size:.0%} of {format_bytes(self._pages.size)}"
+            )
         self._view.redraw()

@@ -54,7 +54,7 @@ async def test_only_what_is_on_screen_is_ever_drawn(transcript):
         await ui.pilot.resize_terminal(50, 16)
         await ui.press("pageup", "home")
         await ui.see("message 0.")
-        assert sum(block._cached is not None for block in transcript.history.blocks) < 40
+        assert sum(block._cached is not None for block in transcript.blocks) < 40
 
 
 async def test_the_thumb_jumps_through_the_history(transcript):

@@ -9,7 +9,7 @@ from textual.color import Color
 from swifty_tui.ui.chat.lines import Line
 
 # Each role is a theme variable and how much of it shows over the background.
-_INKS = {
+_FOREGROUNDS = {
     "text": ("foreground", 1.0),
     "soft": ("foreground", 0.8),
     "muted": ("foreground", 0.64),
@@ -24,7 +24,7 @@ _INKS = {
     "string": ("text-success", 1.0),
     "number": ("text-warning", 1.0),
 }
-_WASHES = {
+_BACKGROUNDS = {
     "panel": ("foreground", 0.05),
     "added": ("success", 0.14),
     "removed": ("error", 0.14),
@@ -33,7 +33,7 @@ _WASHES = {
 _ATTRIBUTES = ("bold", "italic", "underline", "strike", "reverse")
 
 
-class Palette(dict[str, Style]):
+class RoleStyles(dict[str, Style]):
     """Maps roles, such as "muted italic", to styles."""
 
     def __init__(self, variables: Mapping[str, str], background: Color) -> None:
@@ -41,11 +41,11 @@ class Palette(dict[str, Style]):
             color = Color.parse(variables[variable])
             return color if color.ansi is not None else background.blend(color, share * color.a, 1)
 
-        self.update({role: Style(color=blend(*ink).rich_color) for role, ink in _INKS.items()})
-        self.update({role: Style(bgcolor=blend(*wash).rich_color) for role, wash in _WASHES.items()})
+        self.update({role: Style(color=blend(*colour).rich_color) for role, colour in _FOREGROUNDS.items()})
+        self.update({role: Style(bgcolor=blend(*colour).rich_color) for role, colour in _BACKGROUNDS.items()})
         self.update({name: Style.parse(name) for name in _ATTRIBUTES})
         if background.ansi is not None:  # the terminal's own colours cannot be mixed
-            self.update(dict.fromkeys(_WASHES, Style()))
+            self.update(dict.fromkeys(_BACKGROUNDS, Style()))
         self._parts = dict(self)
         self._base = self["text"] + Style(bgcolor=background.rich_color)
         self.clear()

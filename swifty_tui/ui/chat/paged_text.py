@@ -8,7 +8,7 @@ from os import SEEK_END
 from typing import BinaryIO
 
 from swifty_tui.ui.chat.lines import Line, Span, Spans, split, wrap
-from swifty_tui.ui.chat.viewport import Place
+from swifty_tui.ui.chat.viewport import Position
 from swifty_tui.ui.text import plain
 
 PAGE = 4096
@@ -18,8 +18,8 @@ SEARCH_CHUNK = 1 << 20
 _CURRENT = "warning reverse"
 
 
-class Pages:
-    """Each block is about `PAGE` bytes, and starts on a line unless that line is longer than a page."""
+class PagedText:
+    """A text as blocks of about `PAGE` bytes. Each starts on a line, unless that is longer than a page."""
 
     def __init__(self, open_source: Callable[[], BinaryIO]) -> None:
         self._open = open_source
@@ -78,7 +78,7 @@ class Pages:
         return tuple(spans)
 
     def find(self, query: str, offset: int, backward: bool, cancelled: Callable[[], bool]) -> int | None:
-        """The next match from `offset`, or the last before it, going round the end. Ignores ASCII case."""
+        """Finds the next match from `offset`, or the last before it. Wraps around, and ignores ASCII case."""
         needle = query.encode(errors="replace").lower()
         edges = (
             [*range(offset, self.size, SEARCH_CHUNK), self.size],
@@ -97,9 +97,9 @@ class Pages:
         self._query, self._found = query, -1 if found is None else found
         self._page.cache_clear()
 
-    def place_of_match(self, width: int) -> Place:
+    def position_of_match(self, width: int) -> Position:
         index = self._found // PAGE
         index -= self._found < self.start_of(index)
         rows = self.rows(index, width)
         marked = (row for row, line in enumerate(rows) if any(span.role == _CURRENT for span in line.spans))
-        return Place(index, next(marked, 0))
+        return Position(index, next(marked, 0))

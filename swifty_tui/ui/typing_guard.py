@@ -1,4 +1,4 @@
-"""Keys that were on their way when a question appeared belong to the prompt, and answer nothing."""
+"""Keeps keys that were meant for the prompt from answering a question that has just appeared."""
 
 from time import monotonic
 
@@ -10,7 +10,7 @@ DELIBERATE_KEYS = {"tab", "up", "down"}
 
 
 class TypingGuard:
-    """Stays up for as long as keys keep coming, so a held enter cannot run through a row of approvals."""
+    """Catches keys from when a question appears until typing pauses, so a held enter approves nothing."""
 
     def __init__(self) -> None:
         self._unseen_until = 0.0  # nobody can have read the question yet
@@ -24,7 +24,7 @@ class TypingGuard:
         self._unseen_until = monotonic() + REACTION_SECONDS
 
     def catches(self, event: events.Key | events.Paste) -> bool:
-        """Judged by when the key was read from the terminal, however late it is handled."""
+        """Says whether a key goes to the prompt, by the time at which it was read from the terminal."""
         if isinstance(event, events.Key) and event.key in DELIBERATE_KEYS:
             self._typing_until = 0.0
             return event.time < self._unseen_until

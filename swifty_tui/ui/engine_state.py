@@ -1,10 +1,10 @@
-"""The latest that the engine has said about the session, for the actions that need it."""
+"""The engine's latest status, gauge, servers and commands, kept for the actions that need them."""
 
 from swifty_tui.protocol import events
 from swifty_tui.protocol.values import Gauge, ServerRow, SlashCommand, Status
 
 
-class Session:
+class EngineState:
     def __init__(self) -> None:
         self.status: Status | None = None
         self.gauge: Gauge | None = None

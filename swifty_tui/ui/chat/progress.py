@@ -7,18 +7,18 @@ from swifty_tui.base.text import format_bytes, format_tokens
 from swifty_tui.protocol import events
 from swifty_tui.ui.chat.blocks import Block
 from swifty_tui.ui.chat.calls import tool_title
-from swifty_tui.ui.chat.lines import BLANK, Line, Span, dotted, indent, wrap
+from swifty_tui.ui.chat.lines import BLANK, Line, Span, indent, join_with_dots, wrap
 from swifty_tui.ui.text import SPINNER, format_seconds, one_line
 
 TICK = 0.25
 
 
-class Working(Block):
+class ProgressBlock(Block):
     def __init__(self) -> None:
         self._turn_started: float | None = None
         self._summary_started: float | None = None
         self._summary_tokens = 0
-        self._doing = ""
+        self._activity = ""
         self._questions: set[int] = set()
         self._retry: tuple[events.Retrying, float] | None = None
 
@@ -27,7 +27,7 @@ class Working(Block):
         return self._turn_started is not None
 
     @property
-    def moving(self) -> bool:
+    def is_animated(self) -> bool:
         return self._summary_started is not None or (self.in_turn and not self._questions)
 
     def follow(self, event: events.Event) -> None:
@@ -35,24 +35,26 @@ class Working(Block):
         match event:
             case events.TurnStarted():
                 self._turn_started = monotonic()
-                self._do("starting")
+                self._set_activity("starting")
             case events.TurnFinished():
                 self._turn_started = None
             case events.ReplyStarted():
-                self._do("waiting for the model")
+                self._set_activity("waiting for the model")
             case events.ReasoningStreamed():
-                self._do("thinking")
+                self._set_activity("thinking")
             case events.TextStreamed():
-                self._do("writing")
+                self._set_activity("writing")
             case events.CallStreamed():
-                self._do(f"writing a {tool_title(event.name) or 'tool'} call · {format_bytes(event.chars)}")
+                self._set_activity(
+                    f"writing a {tool_title(event.name) or 'tool'} call · {format_bytes(event.chars)}"
+                )
             case (
                 events.ReplyFinished()
                 | events.ToolStarted()
                 | events.ToolProgressed()
                 | events.ToolFinished()
             ):
-                self._do("working")
+                self._set_activity("working")
             case events.ApprovalRequested() | events.FormRequested():
                 self._questions.add(event.question_id)
             case events.QuestionAnswered() | events.QuestionWithdrawn():
@@ -71,11 +73,11 @@ class Working(Block):
             case events.Compacted() if event.method != "snip":
                 self._summary_started = None
 
-    def _do(self, doing: str) -> None:
-        self._doing, self._retry = doing, None
+    def _set_activity(self, activity: str) -> None:
+        self._activity, self._retry = activity, None
 
     def rows(self, width: int) -> list[Line]:
-        """Ends with a blank row, which the footer can cover."""
+        """Draws the rows afresh each time. The last is blank, so that the footer can cover it."""
         now = monotonic()
         rows = []
         if self._summary_started is not None:
@@ -84,7 +86,7 @@ class Working(Block):
             rows += _row(text, "soft", "esc cancels", now - self._summary_started, width)
         if self._turn_started is not None:
             elapsed = now - self._turn_started
-            text, role = f"{self._doing} · {format_seconds(elapsed)}", "muted"
+            text, role = f"{self._activity} · {format_seconds(elapsed)}", "muted"
             if self._questions:
                 text, elapsed = "waiting for your answer", 0
             elif self._retry:
@@ -98,4 +100,4 @@ class Working(Block):
 
 def _row(text: str, role: str, hint: str, elapsed: float, width: int) -> list[Line]:
     spinner = Span(f"{SPINNER[int(elapsed / TICK) % len(SPINNER)]} ", "accent")
-    return wrap(dotted(Span(text, role), Span(hint, "faint")), width, (spinner,), indent(2))
+    return wrap(join_with_dots(Span(text, role), Span(hint, "faint")), width, (spinner,), indent(2))

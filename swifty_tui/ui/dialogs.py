@@ -1,9 +1,10 @@
-"""Opens a dialog for each of the engine's questions but approvals, one at a time."""
+"""Opens the dialogs that the engine or a widget asks for. They are imported late, for a faster start."""
 
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
 
+from swifty_tui.protocol.commands import ReadItem, Steer
 from swifty_tui.protocol.events import (
     Event,
     FormRequested,
@@ -11,15 +12,36 @@ from swifty_tui.protocol.events import (
     SetupRequested,
     TrustRequested,
 )
-from swifty_tui.ui.guard import TypingGuard
+from swifty_tui.protocol.values import ServerRow
+from swifty_tui.ui.link import DialogRequested
+from swifty_tui.ui.typing_guard import TypingGuard
 
 if TYPE_CHECKING:
     from swifty_tui.ui.screens.dialog import Dialog
 
-Asked = FormRequested | TrustRequested | SetupRequested
+DialogQuestion = FormRequested | TrustRequested | SetupRequested
 
 
-def _dialog_for(question: Asked) -> "Dialog[None]":
+def open_dialog(app: App[Any], request: DialogRequested) -> None:
+    from swifty_tui.ui.screens.server import ServerScreen
+    from swifty_tui.ui.screens.steer import steer
+    from swifty_tui.ui.screens.summary_editor import SummaryEditor
+    from swifty_tui.ui.screens.viewer import Viewer
+
+    if len(app.screen_stack) > 1:  # a doubled key asked twice
+        return
+    match request.subject:
+        case ReadItem(item_id):
+            app.push_screen(Viewer(item_id))
+        case Steer("edit_summary", (item_id,), summary):
+            app.push_screen(SummaryEditor(item_id, summary))
+        case Steer() as command:
+            steer(app, command)
+        case ServerRow() as server:
+            app.push_screen(ServerScreen(server))
+
+
+def _dialog_for(question: DialogQuestion) -> "Dialog[None]":
     from swifty_tui.ui.screens.form import FormScreen
     from swifty_tui.ui.screens.setup import SetupScreen
     from swifty_tui.ui.screens.trust import TrustScreen
@@ -29,12 +51,14 @@ def _dialog_for(question: Asked) -> "Dialog[None]":
     return TrustScreen(question) if isinstance(question, TrustRequested) else SetupScreen(question)
 
 
-class Questions:
+class QuestionDialogs:
+    """Shows the engine's questions, other than approvals, one dialog at a time."""
+
     def __init__(self, app: App[Any], guard: TypingGuard) -> None:
         self._app = app
         self._guard = guard
-        self._waiting: dict[int, Asked] = {}
-        self._open: tuple[Asked, Dialog[None]] | None = None
+        self._waiting: dict[int, DialogQuestion] = {}
+        self._open: tuple[DialogQuestion, Dialog[None]] | None = None
 
     def follow(self, event: Event) -> None:
         match event:
@@ -56,8 +80,8 @@ class Questions:
             question = self._waiting.pop(next(iter(self._waiting)))
             self._open = (question, _dialog_for(question))
             self._guard.raise_now()
-            self._app.push_screen(self._open[1], self._closed)
+            self._app.push_screen(self._open[1], self._dialog_closed)
 
-    def _closed(self, _: None) -> None:
+    def _dialog_closed(self, _: None) -> None:
         self._open = None
         self._app.call_later(self._open_next)

@@ -2,17 +2,16 @@ import pytest
 
 from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.values import ItemMark, Spill
-from swifty_tui.ui.chat import working
+from swifty_tui.ui.chat import progress
+from swifty_tui.ui.chat.block_list import BlockList
 from swifty_tui.ui.chat.calls import describe_call
-from swifty_tui.ui.chat.history import History
 from tests.support.chat import EDIT, call, diff_of, shown, summary
 
 
 def history_of(*events):
-    history = History(lambda: "/shop")
+    history = BlockList(lambda: "/shop")
     for event in events:
         history.apply(event)
-        history.working.follow(event)
     return history
 
 
@@ -115,8 +114,8 @@ def test_the_steps_of_a_delegated_task_are_nested_and_cannot_be_steered():
     step = call(-1, "Grep", arguments={"pattern": "total"}, parent_call_id="call1")
     history = history_of(ev.ToolStarted("call1", "Agent", {"description": "Look"}), step)
     assert text_of(history).splitlines()[1] == "  │ ✓ Grep  total"
-    verify = history_of(call(-1, "Bash")).blocks[1]
-    assert [offer.action for offer in verify.offers()] == ["toggle"]
+    verify = history_of(call(-1, "Bash"))[1]
+    assert [action.name for action in verify.actions()] == ["toggle"]
 
 
 def test_what_the_model_lost_is_marked_and_still_shown():
@@ -159,9 +158,9 @@ def test_reasons_are_given(event, words):
 
 
 def test_a_retry_counts_down(monkeypatch):
-    monkeypatch.setattr(working, "monotonic", lambda: 100)
+    monkeypatch.setattr(progress, "monotonic", lambda: 100)
     history = history_of(ev.TurnStarted(), ev.Retrying(2, 5, 8, "Overloaded"))
-    monkeypatch.setattr(working, "monotonic", lambda: 103)
+    monkeypatch.setattr(progress, "monotonic", lambda: 103)
     assert "Overloaded · retry 2 of 5 in 5s · esc interrupts" in text_of(history)
 
 
@@ -180,7 +179,7 @@ def test_a_line_of_no_width_is_a_blank_row(line):
 
 
 def test_a_block_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
-    monkeypatch.setattr("swifty_tui.ui.chat.lines.fitting", lambda *_: 1 / 0)
+    monkeypatch.setattr("swifty_tui.ui.chat.lines.chars_that_fit", lambda *_: 1 / 0)
     text = "**café**\x1b[2J"
     for event in (ev.MessageAdded(1, text), ev.ReplyFinished(1, text), call(1, "Bash", text, failed=True)):
         assert after(event).endswith("**café**\n(shown as plain text: ZeroDivisionError)")

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from swifty_tui.ui.chat.highlight import highlight
-from swifty_tui.ui.chat.inline import flow, inline
+from swifty_tui.ui.chat.inline import inline, wrap_markup
 from swifty_tui.ui.chat.lines import Line, Span, Spans, indent, width_of, wrap
 
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
@@ -25,7 +25,7 @@ class Prose(NamedTuple):
 
     def rows(self, width: int) -> list[Line]:
         hang = self.gutter + indent(width_of(self.bullet)) if self.bullet else self.gutter
-        first, *rest = flow(self.text, self.role, width, self.gutter + self.bullet, hang)
+        first, *rest = wrap_markup(self.text, self.role, width, self.gutter + self.bullet, hang)
         # The bullet is text to be copied, though the rows below hang clear of it.
         return [Line(self.bullet + first.spans, self.gutter, wraps=first.wraps), *rest]
 
@@ -38,7 +38,7 @@ class Rule(NamedTuple):
 
 
 class Fence:
-    """Highlighted line by line while it is open, then once as a whole."""
+    """A code block. It is highlighted line by line while it is open, then once as a whole."""
 
     def __init__(self, mark: str, language: str, margin: int, gutter: Spans) -> None:
         self._mark, self._language, self._margin = mark, language, margin
@@ -70,7 +70,7 @@ class Fence:
         return self._rows
 
     def preview(self, line: str, width: int) -> list[Line]:
-        """The rows of an unfinished line, unless it may turn out to close the fence."""
+        """Draws an unfinished line, unless it may turn out to close the fence."""
         if not line.strip().strip(self._mark[0]):
             return []
         return self._wrap(highlight([self._dedent(line)], self._language)[0], width)
@@ -89,7 +89,7 @@ def cells_of(line: str) -> list[str]:
 
 class Table:
     def __init__(self, header: str, delimiter: str, gutter: Spans) -> None:
-        self._alignments = [_share_on_left(cell) for cell in cells_of(delimiter)]
+        self._alignments = [_alignment(cell) for cell in cells_of(delimiter)]
         self._gutter = gutter
         self._lines = [header]
         self._cells: list[list[Spans]] = []
@@ -107,7 +107,7 @@ class Table:
         room = width - width_of(self._gutter) - _COLUMN_GAP * (len(self._wanted) - 1)
         if room < sum(min(wanted, _NARROWEST_COLUMN) for wanted in self._wanted):
             return [row for line in self._lines for row in Prose(line, gutter=self._gutter).rows(width)]
-        if (widths := _share_out(self._wanted, room)) != self._widths:
+        if (widths := _column_widths(self._wanted, room)) != self._widths:
             rule = Span("─┼─".join("─" * cells for cells in widths), "faint")
             self._widths, self._drawn = widths, 1
             self._rows = [*self._draw(self._cells[0]), Line(gutter=(*self._gutter, rule))]
@@ -136,12 +136,13 @@ class Table:
         return rows
 
 
-def _share_on_left(delimiter: str) -> float:
+def _alignment(delimiter: str) -> float:
+    """Returns the share of a cell's spare room that goes on its left."""
     return 0.0 if not delimiter.endswith(":") else 0.5 if delimiter.startswith(":") else 1.0
 
 
-def _share_out(wanted: list[int], room: int) -> list[int]:
-    """Narrow columns get what they want, and the wide ones share the rest."""
+def _column_widths(wanted: list[int], room: int) -> list[int]:
+    """Gives narrow columns their full width, and divides the rest among the wide ones."""
     widths = list(wanted)
     for served, column in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
         widths[column] = min(wanted[column], room // (len(wanted) - served))

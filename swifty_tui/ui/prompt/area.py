@@ -1,4 +1,4 @@
-"""The foot of the chat: the prompt, or the oldest approval in its place."""
+"""The area below the chat."""
 
 from typing import TYPE_CHECKING
 
@@ -6,16 +6,16 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
 from swifty_tui.protocol.events import ApprovalRequested, Event, QuestionWithdrawn
-from swifty_tui.ui.guard import TypingGuard
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.prompt.box import PromptBox
+from swifty_tui.ui.typing_guard import TypingGuard
 
 if TYPE_CHECKING:
     from swifty_tui.ui.prompt.approval import Approval
 
 
-class Desk(VerticalGroup):
-    """While there is a draft, the prompt stays in view and keeps the keyboard."""
+class PromptArea(VerticalGroup):
+    """Shows the prompt, or the oldest approval in its place. A draft stays in view and keeps the focus."""
 
     def __init__(self, prompt: PromptBox, guard: TypingGuard) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Dialogs that are only read: help and status."""
+"""The help and status dialogs."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,16 +8,15 @@ from textual.content import Content
 from textual.widgets import Static
 
 from swifty_tui import __version__
-from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.values import Gauge, SlashCommand, Status
 from swifty_tui.ui.actions import BY_NAME, Keymap
-from swifty_tui.ui.capped import CappedScroll
-from swifty_tui.ui.hints import Hint, key_label
-from swifty_tui.ui.panels.gauge_text import dollars
+from swifty_tui.ui.engine_state import EngineState
+from swifty_tui.ui.panels.gauge import dollars
 from swifty_tui.ui.screens.dialog import Dialog
-from swifty_tui.ui.session import Session
 from swifty_tui.ui.text import one_line
+from swifty_tui.ui.widgets import CappedScroll, Hint, key_label
 
 PROMPT_HELP = {
     "enter": "Send. During a turn, the message joins it at the next round",
@@ -29,7 +28,7 @@ PROMPT_HELP = {
 }
 
 
-class Page(Dialog[None]):
+class InfoDialog(Dialog[None]):
     def __init__(self, title: str, lines: Iterable[Content]) -> None:
         super().__init__(title)
         self._text = Content("\n").join(lines)
@@ -39,7 +38,7 @@ class Page(Dialog[None]):
         yield CappedScroll(Static(self._text), share=0.8, can_focus=True)
 
 
-class HelpScreen(Page):
+class HelpScreen(InfoDialog):
     DEFAULT_CSS = "HelpScreen Static { text-wrap: nowrap; text-overflow: ellipsis; }"
 
     def __init__(self, keymap: Keymap, commands: Sequence[SlashCommand]) -> None:
@@ -62,18 +61,18 @@ class HelpScreen(Page):
         super().__init__("Keys and commands", lines)
 
 
-def _session_facts(status: Status) -> dict[str, str]:
+def _session_facts(status: Status, home: Home) -> dict[str, str]:
     source = f" ({status.window_source})" if status.window_source else ""
     return {
         "Model": status.model + " (scripted)" * status.scripted,
         "Server": status.base_url or "",
         "Window": f"{status.window:,} tokens{source}",
         "Mode": status.mode,
-        "Project": with_tilde(Path(status.project)),
+        "Project": home.shorten(Path(status.project)),
         "Branch": status.branch,
         "Instructions": ", ".join(status.instruction_files) or "none",
         "Conversation": status.conversation_id,
-        "Log": with_tilde(Path(status.log_path)),
+        "Log": home.shorten(Path(status.log_path)),
     }
 
 
@@ -88,12 +87,12 @@ def _context_facts(gauge: Gauge) -> dict[str, str]:
     }
 
 
-class StatusScreen(Page):
-    def __init__(self, session: Session) -> None:
-        facts = _session_facts(session.status) if session.status else {"Engine": "starting"}
-        facts |= _context_facts(session.gauge) if session.gauge else {}
-        ready = sum(server.state == "ready" for server in session.servers)
-        facts["MCP servers"] = f"{ready} of {len(session.servers)} ready" if session.servers else "none"
+class StatusScreen(InfoDialog):
+    def __init__(self, state: EngineState, home: Home) -> None:
+        facts = _session_facts(state.status, home) if state.status else {"Engine": "starting"}
+        facts |= _context_facts(state.gauge) if state.gauge else {}
+        ready = sum(server.state == "ready" for server in state.servers)
+        facts["MCP servers"] = f"{ready} of {len(state.servers)} ready" if state.servers else "none"
         super().__init__(
             f"Swifty {__version__}",
             (

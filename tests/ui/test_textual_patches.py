@@ -1,0 +1,76 @@
+"""If one of these fails after an upgrade of Textual, look at ui/textual_patches.py."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import pytest
+from textual.drivers import linux_driver
+from textual.filter import ANSIToTruecolor
+from textual.screen import ModalScreen
+from textual.widgets import Static, TextArea
+
+from swifty_tui.protocol.events import Notice
+from swifty_tui.ui import textual_patches
+from swifty_tui.ui.link import listen
+from swifty_tui.ui.textual_patches import bindings_of, paint_now
+from tests.support.ui import Host, drive
+
+PATCHES = Path(textual_patches.__file__)
+
+
+async def test_no_other_file_uses_or_replaces_a_private_name():
+    async with drive(Host(TextArea())) as ui:
+        nodes = (ui.app, ModalScreen(), ui.app.query_one(TextArea))
+        textuals = {name for node in nodes for name in dir(node) if name[0] == "_" and name[1] != "_"}
+    own = {"_inbox", "_inbox_announced"}
+    private = []
+    for path in set(PATCHES.parent.rglob("*.py")) - {PATCHES}:
+        tree = list(ast.walk(ast.parse(path.read_text())))
+        used = {
+            node.attr for node in tree if isinstance(node, ast.Attribute) and ast.unparse(node) != "os._exit"
+        }
+        classes = [node for node in tree if isinstance(node, ast.ClassDef)]
+        methods = {getattr(node, "name", "") for owner in classes for node in owner.body}
+        private += [(path.name, name) for name in (used | methods) & textuals - own]
+    assert private == []
+
+
+async def test_a_listeners_error_ends_the_app_and_prints_no_variables(capsys):
+    app = Host()
+    with pytest.raises(ZeroDivisionError):
+        async with drive(app) as ui:
+            listen(app.screen, lambda event: 1 / 0)
+            await ui.emit(Notice("a secret"))
+    assert isinstance(app.crash, ZeroDivisionError)
+    assert "Traceback" not in "".join(capsys.readouterr())
+
+
+async def test_an_app_that_was_asked_to_exit_has_not_crashed():
+    async with drive(Host()) as ui:
+        assert isinstance(ui.app.crash, OSError)
+        ui.app.exit()
+    assert ui.app.crash is None
+
+
+def test_the_first_line_filter_is_the_one_for_truecolor():
+    assert isinstance(Host().truecolor_filter, ANSIToTruecolor)
+
+
+def test_a_widgets_bindings_can_be_read():
+    assert bindings_of(TextArea()).key_to_bindings["backspace"][0].action == "delete_left"
+
+
+async def test_paint_now_paints_without_a_frame():
+    async with drive(Host(Static("before"))) as ui:
+        painted = []
+        ui.app.post_display_hook = lambda: painted.append(True)
+        ui.app.screen._dirty_widgets.add(ui.app.query_one(Static))
+        paint_now(ui.app.screen)
+        assert painted
+
+
+def test_the_driver_still_has_what_is_replaced():
+    source = inspect.getsource(linux_driver.LinuxDriver)
+    assert 'getincrementaldecoder("utf-8")()' in source
+    assert "sys.__stderr__" in source
