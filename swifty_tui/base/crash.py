@@ -6,13 +6,13 @@ import traceback
 
 from swifty_tui import __version__
 from swifty_tui.base.masking import Masker
-from swifty_tui.base.paths import swifty_home, with_tilde, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.text import first_line, valid_unicode
 
 
-def report_crash(error: BaseException, mask: Masker) -> str:
+def report_crash(error: BaseException, mask: Masker, home: Home) -> str:
     """Saves the traceback, without keys or local variables, and returns a line for the user."""
-    path = swifty_home() / "logs" / f"crash-{time.strftime('%Y%m%d-%H%M%S')}.log"
+    path = home.swifty / "logs" / f"crash-{time.strftime('%Y%m%d-%H%M%S')}.log"
     heading = f"swifty-tui {__version__}, Python {platform.python_version()}, {platform.system()}\n"
     what = valid_unicode(
         f"Swifty hit a bug of its own ({type(error).__name__}: {first_line(mask(str(error)), 200)})."
@@ -23,4 +23,4 @@ def report_crash(error: BaseException, mask: Masker) -> str:
         )
     except OSError:
         return what
-    return f"{what} The details are in {with_tilde(path)}."
+    return f"{what} The details are in {home.shorten(path)}."

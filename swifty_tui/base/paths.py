@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,16 +47,6 @@ class Home:
         return os.path.expanduser(name)  # noqa: PTH111
 
 
-def swifty_home() -> Path:
-    return Path.home() / ".swifty"
-
-
-def project_folder(project: Path) -> Path:
-    """Holds what is remembered about a project, out of that project's reach."""
-    digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
-    return swifty_home() / "projects" / f"{project.name[:40]}-{digest}"
-
-
 def make_private_folder(folder: Path) -> None:
     """Like `mkdir -p`, but every new level is closed to other users."""
     if not folder.is_dir():
@@ -81,16 +72,24 @@ def write_private(path: Path, data: bytes) -> None:
     write_atomically(path, data, 0o600)
 
 
-def with_tilde(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
-
-
 def repository_root(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
 
 
+def current_branch(project: Path) -> str:
+    """Reads the branch from the repository's files, which is quicker than git and runs nothing."""
+    with suppress(OSError, ValueError):
+        git = (repository_root(project) or project) / ".git"
+        if git.is_file():  # a linked worktree or a submodule
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        if (git / "HEAD").is_file():
+            head = (git / "HEAD").read_text().strip()
+            return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:8]
+    return ""
+
+
 def litellm_folder() -> Path:
-    """Without the seconds that importing it takes."""
+    """Finds litellm's files without importing it, which takes seconds."""
     litellm = importlib.util.find_spec("litellm")
     assert litellm and litellm.origin
     return Path(litellm.origin).parent

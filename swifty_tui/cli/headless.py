@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from swifty_tui.protocol import Backend, events
-from swifty_tui.protocol.commands import Command, Interrupt, Prompt, RunSlashCommand
+from swifty_tui.protocol.commands import Command, Interrupt, Prompt, RunSlashCommand, split_slash_command
 
 OutputFormat = Literal["text", "json", "stream-json"]
 EXIT_STATUS = {"finished": 0, "failed": 1, "stopped": 1, "interrupted": 130}
@@ -83,8 +83,8 @@ class _Run:
 
 
 def _as_command(prompt: str, slash_commands: set[str]) -> Command:
-    found = re.fullmatch(r"/(\S+)\s*(.*)", prompt, re.DOTALL)
-    return RunSlashCommand(found[1], found[2]) if found and found[1] in slash_commands else Prompt(prompt)
+    found = split_slash_command(prompt)
+    return RunSlashCommand(*found) if found and found[0] in slash_commands else Prompt(prompt)
 
 
 def _without_history(event: events.Event) -> events.Event:

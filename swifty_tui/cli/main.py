@@ -2,13 +2,17 @@
 
 import argparse
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from swifty_tui import __version__
+from swifty_tui.base.paths import Home
 
 MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
+SUBCOMMANDS = ("mcp", "prune")
 EPILOG = """\
 other commands:
   swifty-tui mcp add|list|remove|login   manage MCP servers
@@ -35,21 +39,17 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _stand_in_for_closed_streams() -> None:
-    """Otherwise the next file to be opened, such as the log, would take the stream's descriptor."""
+    """Opens /dev/null for a closed standard stream, or the log could take its descriptor."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def _run(argv: list[str]) -> int:
-    if argv[:1] == ["mcp"]:
-        from swifty_tui.cli.mcp import main as manage_servers
-
-        return manage_servers(argv[1:])
-    if argv[:1] == ["prune"]:
-        from swifty_tui.cli.prune import main as prune
-
-        return prune(argv[1:])
+    home, environment = Home(Path.home()), dict(os.environ)
+    if argv and argv[0] in SUBCOMMANDS:
+        subcommand = importlib.import_module(f"swifty_tui.cli.{argv[0]}")
+        return int(subcommand.main(argv[1:], home, environment))
     parser = _parser()
     options = parser.parse_args(argv)
     if options.prompt is None and options.output_format:
@@ -60,7 +60,7 @@ def _run(argv: list[str]) -> int:
     gc.disable()
     from swifty_tui.cli.start import start
 
-    return start(options)
+    return start(options, home, environment)
 
 
 def _parser() -> argparse.ArgumentParser:

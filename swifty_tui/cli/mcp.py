@@ -2,13 +2,13 @@
 
 import argparse
 import asyncio
-import os
 import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.edit import add_server, remove_server
 from swifty_tui.config.load import current_project, load_config
 from swifty_tui.config.schema import ConfigError, ServerSettings
@@ -40,7 +40,7 @@ class Terminal:
         return None
 
 
-def main(argv: list[str]) -> int:
+def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     cut = argv.index("--") if "--" in argv else len(argv)
     options, unknown = (parser := _parser()).parse_known_args(argv[:cut])
     flags = [word for word in unknown if word.startswith("-") or options.action != "add"]
@@ -48,13 +48,18 @@ def main(argv: list[str]) -> int:
         parser.error(f"unrecognized arguments: {' '.join(flags)} (a server's own options go after --)")
     try:
         if options.action == "add":
-            _add(options.name, _settings(options, options.target + unknown + argv[cut + 1 :]))
+            settings = _settings(options, options.target + unknown + argv[cut + 1 :])
+            if not options.name.strip():
+                raise ConfigError("Give the server a name.")
+            add_server(options.name, settings, home, environment)
+            print(f"Added {options.name}. Try it with: swifty-tui mcp list")
         elif options.action == "remove":
-            remove_server(options.name)
+            remove_server(options.name, home)
             print(f"Removed {options.name}.")
         else:
-            servers = _configured(options.trust_project)
-            return asyncio.run(_list(servers) if options.action == "list" else _login(options.name, servers))
+            servers = _configured(home, environment, options.trust_project)
+            hub = McpHub(servers, Path.cwd(), home, environment, Terminal())
+            return asyncio.run(_list(hub) if options.action == "list" else _login(options.name, hub))
     except ConfigError as error:
         print(f"swifty-tui: {error}", file=sys.stderr)
         return 2
@@ -87,13 +92,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add(name: str, settings: ServerSettings) -> None:
-    if not name.strip():
-        raise ConfigError("Give the server a name.")
-    add_server(name, settings)
-    print(f"Added {name}. Try it with: swifty-tui mcp list")
-
-
 def _settings(options: argparse.Namespace, target: list[str]) -> ServerSettings:
     if not target:
         raise ConfigError("Give the server's URL, or its command after --.")
@@ -117,8 +115,10 @@ def _pairs(written: list[str], separator: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _configured(trust_project: bool) -> Mapping[str, ServerSettings]:
-    loaded = load_config(current_project(), trust_project=trust_project)
+def _configured(
+    home: Home, environment: Mapping[str, str], trust_project: bool
+) -> Mapping[str, ServerSettings]:
+    loaded = load_config(current_project(), home, environment, trust_project=trust_project)
     for warning in loaded.warnings:
         print(warning, file=sys.stderr)
     if loaded.withheld:
@@ -129,29 +129,28 @@ def _configured(trust_project: bool) -> Mapping[str, ServerSettings]:
     return loaded.config.mcp_servers
 
 
-async def _list(servers: Mapping[str, ServerSettings]) -> int:
-    if not servers:
+async def _list(hub: McpHub) -> int:
+    if not hub.servers:
         print("No MCP servers. Add one with: swifty-tui mcp add NAME URL, or NAME -- COMMAND")
-    hub = McpHub(servers, Path.cwd(), os.environ, Terminal())
     try:
         hub.start()
         await hub.wait_ready(LIST_SECONDS)
         for server in hub.servers.values():
-            print(_row(server, max(map(len, servers))))
+            print(_row(server, max(map(len, hub.servers))))
         return int(any(server.state not in ("ready", "off") for server in hub.servers.values()))
     finally:
         await hub.close()
 
 
-async def _login(name: str, servers: Mapping[str, ServerSettings]) -> int:
-    if name not in servers:
-        raise ConfigError(f"There is no MCP server named {name}. Configured: {', '.join(servers) or 'none'}.")
-    if not servers[name].url:
+async def _login(name: str, hub: McpHub) -> int:
+    if not (server := hub.servers.get(name)):
+        raise ConfigError(
+            f"There is no MCP server named {name}. Configured: {', '.join(hub.servers) or 'none'}."
+        )
+    if not server.settings.url:
         raise ConfigError(
             f"{name} runs as a local command, which takes its keys from `env`, not from a sign-in."
         )
-    hub = McpHub({name: servers[name]}, Path.cwd(), os.environ, Terminal())
-    server = hub.servers[name]
     try:
         server.start()
         await server.settled.wait()

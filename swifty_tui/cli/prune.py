@@ -3,17 +3,17 @@
 import argparse
 import shutil
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
-from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_bytes
 from swifty_tui.conversation.archive import ids_used_since
-from swifty_tui.conversation.outputs import outputs_root
 
 DAY = 86_400
 
 
-def main(argv: list[str]) -> int:
+def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     parser = argparse.ArgumentParser(
         prog="swifty-tui prune",
         description="Delete the saved outputs and rewind copies of idle conversations. Their logs stay.",
@@ -23,11 +23,11 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
 
     total, cutoff = 0, time.time() - options.older_than * DAY
-    in_use = ids_used_since(cutoff)
-    for folder in sorted(outputs_root().glob("*/")):
+    in_use = ids_used_since(cutoff, home)
+    for folder in sorted(home.outputs.glob("*/")):
         if folder.stat().st_mtime < cutoff and folder.name not in in_use:
             total += (size := _size(folder))
-            print(f"{format_bytes(size):>7}  {with_tilde(folder)}")
+            print(f"{format_bytes(size):>7}  {home.shorten(folder)}")
             if options.yes:
                 shutil.rmtree(folder)
     print(

@@ -1,10 +1,10 @@
 """Joins a front end to the engine, as the command line asks."""
 
 import gc
-import os
 import select
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 
 from swifty_tui.base.errors import UserError
@@ -19,49 +19,52 @@ from swifty_tui.protocol import Backend
 
 SETTINGS = ("model", "base_url", "context_window", "permission_mode")
 MAX_PIPED_BYTES = 100 << 20
-PATIENCE_SECONDS = 3
+SILENT_INPUT_SECONDS = 3
 
 
 class UsageError(UserError):
     pass
 
 
-def start(options: Namespace) -> int:
+def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> int:
     try:
-        _require_unicode(Path.home())
-        if options.demo:
+        _require_unicode(home.folder)
+        if arguments.demo:
             from swifty_tui.demo.stage import staged
 
-            with staged(interactive=options.prompt is None) as (launch, backend):
-                return _run(options, launch, backend)
+            with staged(environment, interactive=arguments.prompt is None) as (options, backend):
+                return _run(arguments, options, backend)
         _require_unicode(project := current_project())
-        launch = EngineOptions(
+        options = EngineOptions(
             project=project,
-            environment=dict(os.environ),
-            flags={name: value for name in SETTINGS if (value := getattr(options, name)) is not None},
-            interactive=options.prompt is None,
-            trust_project=options.trust_project,
-            continue_latest=options.latest,
-            resume_id=options.resume or None,
-            max_rounds=options.max_rounds,
-            max_cost=options.max_cost,
+            home=home,
+            environment=environment,
+            flags={name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None},
+            interactive=arguments.prompt is None,
+            trust_project=arguments.trust_project,
+            continue_latest=arguments.latest,
+            resume_id=arguments.resume or None,
+            max_rounds=arguments.max_rounds,
+            max_cost=arguments.max_cost,
         )
-        return _run(options, launch, EngineThread(launch))
+        return _run(arguments, options, EngineThread(options))
     except (ConfigError, UsageError) as error:
         print(f"swifty: {error}", file=sys.stderr)
         return 2
 
 
 def _require_unicode(folder: Path) -> None:
-    """The log and the model name files by their paths, in JSON."""
+    """Refuses a folder whose path cannot be written in JSON, as the log and the model need it."""
     if (shown := valid_unicode(str(folder))) != str(folder):
         raise UsageError(f"The path {shown} is not UTF-8. Rename the folder to use Swifty with it.")
 
 
-def _run(options: Namespace, launch: EngineOptions, backend: Backend) -> int:
-    config = load_config(launch.project, launch.flags, launch.trust_project).config
+def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
+    config = load_config(
+        options.project, options.home, options.environment, options.flags, options.trust_project
+    ).config
     try:
-        return _run_front_end(options, launch, backend, config)
+        return _run_front_end(arguments, options, backend, config)
     except (UsageError, OSError):
         raise
     except Exception as error:
@@ -69,35 +72,30 @@ def _run(options: Namespace, launch: EngineOptions, backend: Backend) -> int:
         from swifty_tui.base.masking import Masker
         from swifty_tui.llm.keys import provider_keys
 
-        mask = Masker([*provider_keys(launch.environment), *configured_keys(config)])
-        print(f"swifty: {report_crash(error, mask)}", file=sys.stderr)
+        mask = Masker([*provider_keys(options.environment), *configured_keys(config)])
+        print(f"swifty: {report_crash(error, mask, options.home)}", file=sys.stderr)
         return 1
 
 
-def _run_front_end(options: Namespace, launch: EngineOptions, backend: Backend, config: Config) -> int:
-    if not launch.interactive:
+def _run_front_end(arguments: Namespace, options: EngineOptions, backend: Backend, config: Config) -> int:
+    if not options.interactive:
         from swifty_tui.cli.headless import run_headless
 
         gc.enable()
-        return run_headless(backend, _whole_prompt(options.prompt), options.output_format or "text")
+        return run_headless(backend, _whole_prompt(arguments.prompt), arguments.output_format or "text")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
     from swifty_tui.ui.run import run_tui
 
     return run_tui(
-        backend,
-        config,
-        launch.project,
-        Home(Path.home()),
-        launch.environment,
-        pick_conversation=options.resume == "",
+        backend, config, options.project, options.home, options.environment, arguments.resume == ""
     )
 
 
 def _whole_prompt(argument: str) -> str:
     piped = b""
     if not sys.stdin.isatty():
-        if not select.select([sys.stdin], [], [], PATIENCE_SECONDS)[0]:
+        if not select.select([sys.stdin], [], [], SILENT_INPUT_SECONDS)[0]:
             print("swifty: waiting for standard input. If there is none, add </dev/null.", file=sys.stderr)
         piped = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
     if len(piped) > MAX_PIPED_BYTES:

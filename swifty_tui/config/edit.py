@@ -4,15 +4,14 @@ import codecs
 import contextlib
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import yaml
 
-from swifty_tui.base.paths import with_tilde, write_private
-from swifty_tui.config.load import user_config_path
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.config.models import ROUTE_KEYS
 from swifty_tui.config.other_clients import SECTIONS
 from swifty_tui.config.schema import ConfigError, ModelSettings, ServerSettings
@@ -23,25 +22,25 @@ from swifty_tui.config.yaml_nodes import LOADER, Node, parse_nodes, read_small_f
 UNWRAPPED = 1 << 30
 
 
-def save_model(settings: ModelSettings) -> None:
+def save_model(settings: ModelSettings, home: Home, environment: Mapping[str, str]) -> None:
     """Makes this the default model. The previous model's URL, key and limits go with it."""
-    with _editing() as draft:
+    with _editing(home) as draft:
         before = draft.root().entries("the file")
         for key, value in msgspec.structs.asdict(settings).items():
             if value is None:
                 if key in ROUTE_KEYS or "model" in before:
                     draft.remove(key)
-            elif key not in before or not _expands_to(before[key], value):
+            elif key not in before or not _expands_to(before[key], value, environment):
                 draft.put(key, value)
 
 
-def add_server(name: str, settings: ServerSettings) -> None:
+def add_server(name: str, settings: ServerSettings, home: Home, environment: Mapping[str, str]) -> None:
     """Raises `ConfigError` if the name is taken, or for settings that would not load."""
     default = ServerSettings()
     values = {
         key: value for key, value in msgspec.to_builtins(settings).items() if value != getattr(default, key)
     }
-    with _editing() as draft:
+    with _editing(home) as draft:
         sections = draft.sections()
         if any(name in servers for servers in sections.values()):
             raise ConfigError(
@@ -51,12 +50,12 @@ def add_server(name: str, settings: ServerSettings) -> None:
         for setting in split_settings(draft.root()):
             if setting.keys == (SECTIONS[0], name):
                 with contextlib.suppress(VariableError):
-                    setting.value()
+                    setting.value(environment)
 
 
-def remove_server(name: str) -> None:
+def remove_server(name: str, home: Home) -> None:
     """Raises `ConfigError` if the user's file has no such server."""
-    with _editing() as draft:
+    with _editing(home) as draft:
         holders = [key for key, servers in draft.sections().items() if name in servers]
         if not holders:
             raise ConfigError(f"{draft.file}: has no MCP server named {name!r}")
@@ -64,26 +63,26 @@ def remove_server(name: str) -> None:
             draft.remove(name, section)
 
 
-def _expands_to(node: Node, value: object) -> bool:
+def _expands_to(node: Node, value: object, environment: Mapping[str, str]) -> bool:
     """A key that came from a variable stays a variable."""
     try:
-        return expand(node).value == str(value)
+        return expand(node, environment).value == str(value)
     except VariableError:
         return False
 
 
 @contextlib.contextmanager
-def _editing() -> Iterator["_Draft"]:
-    path = user_config_path()
-    data = read_small_file(path) if path.exists() else b""
+def _editing(home: Home) -> Iterator["_Draft"]:
+    path = home.config
+    data = read_small_file(path, home) if path.exists() else b""
     try:
-        draft = _Draft(data.decode("utf-8-sig").replace("\r\n", "\n"), with_tilde(path))
+        draft = _Draft(data.decode("utf-8-sig").replace("\r\n", "\n"), home.shorten(path))
         yield draft
         text = draft.text.replace("\n", "\r\n") if b"\r\n" in data else draft.text
         encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
         write_private(Path(os.path.realpath(path)), text.encode(encoding))
     except (OSError, UnicodeError) as error:
-        raise ConfigError(f"{with_tilde(path)}: cannot be changed: {error}") from error
+        raise ConfigError(f"{home.shorten(path)}: cannot be changed: {error}") from error
 
 
 class _Draft:

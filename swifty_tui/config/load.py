@@ -1,13 +1,13 @@
 """Merges the user's file, the project's files and the flags, in that order."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from swifty_tui.base.paths import swifty_home, with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.models import MODEL_KEYS, override
@@ -30,10 +30,6 @@ class Loaded(Record):
     warnings: tuple[str, ...] = ()  # what else was left out, to be shown to the user
 
 
-def user_config_path() -> Path:
-    return swifty_home() / "config.yaml"
-
-
 def current_project() -> Path:
     try:
         return Path.cwd()
@@ -46,15 +42,21 @@ def leaves(path: Path, folder: Path) -> bool:
     return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def load_config(project: Path, flags: dict[str, Any] | None = None, trust_project: bool = False) -> Loaded:
+def load_config(
+    project: Path,
+    home: Home,
+    environment: Mapping[str, str],
+    flags: dict[str, Any] | None = None,
+    trust_project: bool = False,
+) -> Loaded:
     """Flags that are None were not given. Raises `ConfigError`."""
-    layers = _Layers()
-    layers.add(_read(user_config_path()))
+    layers = _Layers(environment)
+    layers.add(_read(home.config, home))
 
-    offered = _project_settings(project, layers.warnings)
+    offered = _project_settings(project, home, layers.warnings)
     risky = needing_trust(offered, layers.values.get("permission_mode", "default"))
     digest = digest_of(risky)
-    trusted = trust_project or not risky or stored_answer(project, digest)
+    trusted = trust_project or not risky or stored_answer(project, home, digest)
     withheld = [] if trusted else risky
     left_out = set(map(id, withheld))
     layers.add(setting for setting in offered if id(setting) not in left_out)
@@ -64,34 +66,34 @@ def load_config(project: Path, flags: dict[str, Any] | None = None, trust_projec
     return Loaded(layers.config(), lines, trusted is None, digest, tuple(layers.warnings))
 
 
-def _read(path: Path) -> list[Setting]:
-    return split_settings(read_nodes(path)) if os.path.lexists(path) else []
+def _read(path: Path, home: Home) -> list[Setting]:
+    return split_settings(read_nodes(path, home)) if os.path.lexists(path) else []
 
 
-def _project_settings(project: Path, warnings: list[str]) -> list[Setting]:
+def _project_settings(project: Path, home: Home, warnings: list[str]) -> list[Setting]:
     settings = []
     for path in (project / name for name in PROJECT_FILES):
         if leaves(path, project):
-            warnings.append(f"{with_tilde(path)}: is a link out of the project, and was not read")
+            warnings.append(f"{home.shorten(path)}: is a link out of the project, and was not read")
         else:
-            settings += _read_shared(path, warnings) if path.name == SHARED_FILE else _read(path)
+            settings += _read_shared(path, home, warnings) if path.name == SHARED_FILE else _read(path, home)
     return settings
 
 
-def _read_shared(path: Path, warnings: list[str]) -> list[Setting]:
+def _read_shared(path: Path, home: Home, warnings: list[str]) -> list[Setting]:
     try:
-        settings = _read(path)
+        settings = _read(path, home)
     except ConfigError as error:
         warnings.append(f"{error}. The file was left out.")
         return []
     # Those with variables can be checked only after trust.
-    return [each for each in settings if each.has_variables or _value(each, warnings) is not None]
+    return [each for each in settings if each.has_variables or _value(each, {}, warnings) is not None]
 
 
-def _value(setting: Setting, warnings: list[str]) -> Any:
+def _value(setting: Setting, environment: Mapping[str, str], warnings: list[str]) -> Any:
     """None for a server that is left out: its missing token is no reason to keep the user from working."""
     try:
-        return setting.value()
+        return setting.value(environment)
     except ConfigError as error:
         is_excused = isinstance(error, VariableError) or Path(setting.node.file).name == SHARED_FILE
         if setting.keys[0] != "mcp_servers" or not is_excused:
@@ -111,14 +113,15 @@ def _flag_settings(flags: dict[str, Any]) -> list[Setting]:
 
 
 class _Layers:
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = environment
         self.values: dict[str, Any] = {}
         self.models = [ModelSettings()]  # after each layer, latest first
         self.warnings: list[str] = []
 
     def add(self, settings: Iterable[Setting]) -> None:
         for setting in settings:
-            if (value := _value(setting, self.warnings)) is not None:
+            if (value := _value(setting, self.environment, self.warnings)) is not None:
                 self._set(setting, value)
         changes = {
             key: value for key in MODEL_KEYS if (value := self.values.pop(key, None)) not in (None, "")

@@ -1,7 +1,7 @@
 """A configuration file as a list of settings, each of which can be checked, shown or withheld alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
 
@@ -40,8 +40,9 @@ class Setting(Record):
     def has_variables(self) -> bool:
         return self.keys[0] not in SHELL_LINES and has_variables(self.node)
 
-    def value(self) -> Any:
-        value = convert(expand(self.node) if self.has_variables else self.node, self.kind, self.name)
+    def value(self, environment: Mapping[str, str]) -> Any:
+        node = expand(self.node, environment) if self.has_variables else self.node
+        value = convert(node, self.kind, self.name)
         if fault := _fault(self.name, value):
             raise self.node.error(f"{self.name}: {fault}")
         return value

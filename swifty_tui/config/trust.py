@@ -4,39 +4,32 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from swifty_tui.base.masking import MASK
-from swifty_tui.base.paths import project_folder, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.config.models import MODEL_KEYS, ROUTE_KEYS
 from swifty_tui.config.settings import Setting
-
-if TYPE_CHECKING:
-    from swifty_tui.config.load import Loaded
 
 # Whatever is not named here needs trust, so that a new setting starts out safe.
 HARMLESS = ("theme", "compaction", "max_continuations")
 STRICTEST_FIRST = ("plan", "default", "acceptEdits", "bypassPermissions")
 
 
-def trust(project: Path, loaded: "Loaded") -> None:
-    """Holds for the settings in `loaded`, even if the files have changed since. Load again to get them."""
-    write_private(_answer_file(project, loaded.digest), b"yes")
+def store_answer(project: Path, home: Home, digest: str, trusted: bool) -> None:
+    """Remembers the user's answer for the settings with this digest, even if the files have changed since."""
+    write_private(_answer_file(project, home, digest), b"yes" if trusted else b"no")
 
 
-def distrust(project: Path, loaded: "Loaded") -> None:
-    write_private(_answer_file(project, loaded.digest), b"no")
-
-
-def stored_answer(project: Path, digest: str) -> bool | None:
+def stored_answer(project: Path, home: Home, digest: str) -> bool | None:
     try:
-        return _answer_file(project, digest).read_bytes() == b"yes"
+        return _answer_file(project, home, digest).read_bytes() == b"yes"
     except OSError:
         return None
 
 
-def _answer_file(project: Path, digest: str) -> Path:
-    return project_folder(project.resolve()) / "trust" / digest
+def _answer_file(project: Path, home: Home, digest: str) -> Path:
+    return home.project_state(project.resolve()) / "trust" / digest
 
 
 def needing_trust(settings: Sequence[Setting], users_mode: str) -> list[Setting]:
@@ -46,7 +39,7 @@ def needing_trust(settings: Sequence[Setting], users_mode: str) -> list[Setting]
     def is_harmless(setting: Setting) -> bool:
         if setting.has_variables:
             return False
-        value = setting.value()
+        value = setting.value({})
         if setting.name == "permissions":
             return value.effect in ("ask", "deny")
         if setting.name == "permission_mode":

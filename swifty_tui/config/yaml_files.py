@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.yaml_nodes import Node, read_nodes
 
 T = TypeVar("T")
@@ -23,9 +24,9 @@ SCALARS: dict[Any, tuple[Callable[[str], Any], str]] = {
 }
 
 
-def load_yaml(path: Path, type: type[T]) -> T:
+def load_yaml(path: Path, type: type[T], home: Home) -> T:
     """Raises `ConfigError` with the file, the line and the cause."""
-    result: T = convert(read_nodes(path), type, "")
+    result: T = convert(read_nodes(path, home), type, "")
     return result
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import yaml
 from msgspec.structs import replace
 
-from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import format_bytes
 from swifty_tui.config.schema import ConfigError
@@ -52,21 +52,21 @@ class Node(Record):
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
 
-def read_small_file(path: Path) -> bytes:
+def read_small_file(path: Path, home: Home) -> bytes:
     """Refuses a pipe or a device, which could keep the reader waiting for ever."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise ConfigError(f"{with_tilde(path)}: is not a regular file")
+            raise ConfigError(f"{home.shorten(path)}: is not a regular file")
         if status.st_size > MAX_BYTES:
-            raise ConfigError(f"{with_tilde(path)}: is larger than the limit of {format_bytes(MAX_BYTES)}")
+            raise ConfigError(f"{home.shorten(path)}: is larger than the limit of {format_bytes(MAX_BYTES)}")
         return path.read_bytes()
     except OSError as error:
-        raise ConfigError(f"{with_tilde(path)}: cannot be read: {error.strerror}") from error
+        raise ConfigError(f"{home.shorten(path)}: cannot be read: {error.strerror}") from error
 
 
-def read_nodes(path: Path) -> Node:
-    return parse_nodes(read_small_file(path), with_tilde(path))
+def read_nodes(path: Path, home: Home) -> Node:
+    return parse_nodes(read_small_file(path, home), home.shorten(path))
 
 
 def parse_nodes(data: bytes, file: str) -> Node:

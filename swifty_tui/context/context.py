@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
 from swifty_tui.context.budget import ECONOMY_FLOOR_TOKENS, MARKER_WORTH_CHARS, Budget
 from swifty_tui.context.kernel import Kernel
@@ -112,7 +111,7 @@ class Context:
         if not message.facts.read:  # a file comes in pages that fit already
             text, spill = spill_if_large(message.text, "message", self.outputs, self.budget)
             if text != message.text and not spill:
-                folder = with_tilde(self.outputs.folder)
+                folder = self.outputs.home.shorten(self.outputs.folder)
                 raise StorageError(
                     f"The message is too large to send whole, and could not be saved in {folder}."
                 )

@@ -32,7 +32,6 @@ def read_gauge(context: Context, view: View) -> Gauge:
         cache_hit_rate=ledger.cached_tokens / ledger.prompt_tokens if ledger.prompt_tokens else None,
         cache_warm_until=context.cache.warm_until,
         last_cache_miss=ledger.last_cache_miss,
-        cold_tokens=pressure,
         cold_cost=info.dollars(pressure * info.cache_write_price, pressure),
         cost=ledger.cost,
     )

@@ -13,12 +13,12 @@ from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import pinned_tokens
 from swifty_tui.conversation.entries import Reply, Result, Summary
 from swifty_tui.conversation.item import Item
-from swifty_tui.conversation.narration import shown_arguments
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import ToolCall, ToolSpec
 from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.events import ContextListed, ItemRead
 from swifty_tui.protocol.values import ContextItem
+from swifty_tui.tools.arguments import shown_call
 
 INSTRUCTIONS_HEADING = "\n\n# Instructions from "
 RESTORED_ID = -2  # the fixed parts count down from here; -1 is a call that is not in the log
@@ -115,7 +115,7 @@ def _title(item: Item, calls: dict[str, ToolCall]) -> str:
         case Summary(summary=text):
             pass
         case Result(name=name, call_id=call_id):
-            arguments = shown_arguments(calls[call_id])
+            _, arguments = shown_call(calls[call_id])
             words = [
                 value for value in (arguments.get("file_path"), *arguments.values()) if isinstance(value, str)
             ]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from swifty_tui.base.errors import UserError
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.base.text import format_tokens
 from swifty_tui.context.budget import Budget
 from swifty_tui.conversation.conversation import Conversation
@@ -109,7 +108,7 @@ class Kernel:
             item.message.thinking,
         ):
             yield "It would put words in another's mouth."
-        path = with_tilde(self._conversation.outputs.original_path(item))
+        path = self._conversation.outputs.shown_path(item)
         if path not in as_text(change.message):
             yield "Its marker does not say where the original is."
 
@@ -119,10 +118,8 @@ class Kernel:
             yield "The model has not seen the latest results yet."
         if before.summary and before.summary not in leaving:
             yield "It would leave two summaries."
-        if (
-            with_tilde(self._conversation.outputs.transcript_path(self._conversation.next_id))
-            not in plan.text
-        ):
+        outputs = self._conversation.outputs
+        if outputs.home.shorten(outputs.transcript_path(self._conversation.next_id)) not in plan.text:
             yield "It does not say where the transcript is."
 
 

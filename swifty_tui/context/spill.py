@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.base.text import format_bytes
 from swifty_tui.context.budget import ROUND_CHARS, SPILL_CHARS, Budget
 from swifty_tui.context.snip.markers import stub_calls
@@ -32,7 +31,7 @@ def spill_if_large(
     except OSError as error:
         heading = f"Output too large, and it could not be saved: {error.strerror}."
         return _preview(heading, text, budget.spill_tokens // 2), None
-    preview = _preview(_heading(size, path), text, budget.spill_tokens // 2)
+    preview = _preview(_heading(size, outputs.home.shorten(path)), text, budget.spill_tokens // 2)
     return preview, Spill(str(path), size, len(preview.encode()))
 
 
@@ -83,7 +82,7 @@ def plan_image_spill(view: View, outputs: Outputs, target_bytes: int) -> Rewrite
     for item in view.live:
         if excess > 0 and item.message.images:
             excess -= sum(image.size_bytes for image in item.message.images)
-            note = f"[Images left out for size; see {with_tilde(outputs.original_path(item))}]"
+            note = f"[Images left out for size; see {outputs.shown_path(item)}]"
             message = replace(item.message, text=f"{item.message.text}\n{note}", images=())
             changes.append(Replacement(item.id, "spilled", message))
     return Rewrite("overflow", tuple(changes)) if changes else None
@@ -94,7 +93,7 @@ def _largest_first(items: Iterable[Item]) -> list[Item]:
 
 
 def _spilled(item: Item, outputs: Outputs, preview_tokens: int) -> Replacement:
-    path = outputs.original_path(item)
+    path = outputs.shown_path(item)
     text = item.entry.text
     if item.spill:
         text = text.partition("):\n")[2].removesuffix("\n</persisted-output>")
@@ -105,8 +104,8 @@ def _spilled(item: Item, outputs: Outputs, preview_tokens: int) -> Replacement:
     )
 
 
-def _heading(size: int, path: Path) -> str:
-    return f"Output too large ({format_bytes(size)}). Full content saved to:\n{with_tilde(path)}"
+def _heading(size: int, path: str) -> str:
+    return f"Output too large ({format_bytes(size)}). Full content saved to:\n{path}"
 
 
 def _preview(heading: str, text: str, max_tokens: int) -> str:

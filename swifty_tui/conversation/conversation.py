@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.conversation.entries import Entry, Rewind
 from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.conversation.log import Log, StorageError
@@ -15,7 +14,10 @@ from swifty_tui.conversation.view import View
 
 
 class Conversation:
-    def __init__(self, log: Log, outputs: Outputs, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, project: Path, log: Log, outputs: Outputs, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.project = project  # where it is open now, which need not be where it began
         self.log = log
         self.outputs = outputs
         self.clock = clock
@@ -40,7 +42,7 @@ class Conversation:
             try:
                 self._apply(entry)
             except (LookupError, ValueError) as error:
-                where = f"{with_tilde(self.log.path)}, line {self.next_id + 1}"
+                where = f"{self.log.shown_path}, line {self.next_id + 1}"
                 raise StorageError(f"{where}, is damaged: it refers to a line that is missing.") from error
 
     def append(self, entry: Entry, sync: bool = False) -> int:

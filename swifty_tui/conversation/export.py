@@ -1,13 +1,12 @@
 """A conversation as Markdown, with all that the person has seen."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
-from swifty_tui.base.paths import swifty_home, with_tilde, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.text import format_tokens
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.log import StorageError
@@ -17,23 +16,23 @@ from swifty_tui.protocol.events import Compacted, Event, MessageAdded, ReplyFini
 SPEAKERS = {"continuation": "Swifty, to the model", "shell": "You, in the shell"}
 
 
-def export(conversation: Conversation, project: Path, name: str) -> Path:
+def export(conversation: Conversation, project: Path, home: Home, name: str) -> Path:
     """Never overwrites a file of the user's. With no name, it goes under ~/.swifty/exports."""
     sections = [f"# Conversation {conversation.id}"]
-    sections += [section for event in Narrator().history(conversation) for section in _sections(event)]
+    sections += [section for event in Narrator(project).history(conversation) for section in _sections(event)]
     data = ("\n\n".join(sections) + "\n").encode()
     if not name:
-        path = swifty_home() / "exports" / f"{conversation.log.path.stem}.md"
+        path = home.swifty / "exports" / f"{conversation.log.path.stem}.md"
         write_private(path, data)
         return path
-    path = project / os.path.expanduser(name)  # noqa: PTH111  (Path's own raises on an unknown user)
+    path = project / home.expand(name)
     if path.is_dir():
         path /= f"{conversation.log.path.stem}.md"
     try:
         with path.open("xb") as file:
             file.write(data)
     except OSError as error:
-        raise StorageError(f"Cannot export to {with_tilde(path)}: {error.strerror}.") from error
+        raise StorageError(f"Cannot export to {home.shorten(path)}: {error.strerror}.") from error
     return path
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from swifty_tui.base.errors import UserError
-from swifty_tui.base.paths import make_private_folder, with_tilde
+from swifty_tui.base.paths import Home, make_private_folder
 from swifty_tui.base.record import Record
 from swifty_tui.conversation.entries import FORMAT, Entry, Header, Setup
 
@@ -32,8 +32,9 @@ class _Versioned(Record):
 class Log:
     """Holds a lock on its file, so that only one Swifty appends to it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, home: Home) -> None:
         self.path = path
+        self.shown_path = home.shorten(path)
         self._file: FileIO | None = None
         self._size = 0
         self._held_back = b""
@@ -50,7 +51,7 @@ class Log:
             if self._size < self.path.stat().st_size:
                 self._file.truncate(self._size)
         except OSError as error:
-            raise StorageError(f"Cannot open {with_tilde(self.path)}: {error.strerror}.") from error
+            raise StorageError(f"Cannot open {self.shown_path}: {error.strerror}.") from error
 
     def append(self, entry: Entry, sync: bool = False) -> None:
         """Writes the whole line or none of it."""
@@ -65,7 +66,7 @@ class Log:
             if self._file:
                 with suppress(OSError):
                     self._file.truncate(self._size)
-            raise StorageError(f"Cannot write {with_tilde(self.path)}: {error.strerror}.") from error
+            raise StorageError(f"Cannot write {self.shown_path}: {error.strerror}.") from error
         self._size += len(data)
         self._held_back = b""
 
@@ -88,13 +89,13 @@ class Log:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
-            raise InUseError(f"{with_tilde(self.path)} is open in another Swifty.") from None
+            raise InUseError(f"{self.shown_path} is open in another Swifty.") from None
         return file
 
     def _decode(self, number: int, line: bytes) -> Entry:
         try:
             if number == 1 and (found := msgspec.json.decode(line, type=_Versioned).format) > FORMAT:
-                raise StorageError(f"{with_tilde(self.path)} has format {found}: upgrade Swifty to open it.")
+                raise StorageError(f"{self.shown_path} has format {found}: upgrade Swifty to open it.")
             return decode_entry(line)
         except ValueError as error:
-            raise StorageError(f"{with_tilde(self.path)}, line {number}, is damaged: {error}") from error
+            raise StorageError(f"{self.shown_path}, line {number}, is damaged: {error}") from error

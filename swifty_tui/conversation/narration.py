@@ -1,6 +1,7 @@
 """The person's view of a conversation: the same events for an entry whether it is new or resumed."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -20,10 +21,13 @@ from swifty_tui.conversation.item import Item, first_state
 from swifty_tui.llm.interface import ToolCall
 from swifty_tui.protocol import events
 from swifty_tui.protocol.values import ItemMark
+from swifty_tui.tools.arguments import shown_call
+from swifty_tui.tools.builtin import label_call
 
 
 class Narrator:
-    def __init__(self) -> None:
+    def __init__(self, project: Path) -> None:
+        self._project = project
         self._open_calls: dict[str, ToolCall] = {}
 
     def history(self, conversation: Conversation) -> tuple[events.Event, ...]:
@@ -41,7 +45,9 @@ class Narrator:
                 self._open_calls = {call.id: call for call in entry.calls}
                 yield events.ReplyFinished(entry_id, entry.text, entry.reasoning, entry.interrupted)
             case Result():
-                yield tool_finished(entry_id, entry, shown_arguments(self._open_calls[entry.call_id]))
+                yield tool_finished(
+                    entry_id, entry, shown_call(self._open_calls[entry.call_id])[1], self._project
+                )
             case Rewrite() | Summary() if entry.trigger != "entry":
                 yield from _compacted(entry_id, entry)
             case SummaryEdit():
@@ -54,7 +60,9 @@ def mark_of(item: Item) -> ItemMark:
     return ItemMark(item.id, item.state, item.pinned, item.original_chars)
 
 
-def tool_finished(item_id: int, result: Result, arguments: dict[str, Any]) -> events.ToolFinished:
+def tool_finished(
+    item_id: int, result: Result, arguments: dict[str, Any], project: Path
+) -> events.ToolFinished:
     return events.ToolFinished(
         item_id=item_id,
         call_id=result.call_id,
@@ -66,22 +74,8 @@ def tool_finished(item_id: int, result: Result, arguments: dict[str, Any]) -> ev
         diff=result.facts.changed.diff if result.facts.changed else "",
         exit_status=result.facts.exit_status,
         spill=result.spill,
+        label=label_call(result.name, arguments, project),
     )
-
-
-def shown_arguments(call: ToolCall) -> dict[str, Any]:
-    arguments = as_object(call.arguments)
-    return as_object(arguments.get("arguments")) if call.name == "CallTool" else arguments
-
-
-def as_object(value: object) -> dict[str, Any]:
-    """A JSON object, or an empty one for whatever else a model wrote."""
-    if isinstance(value, str):
-        try:
-            value = msgspec.json.decode(value)
-        except (ValueError, RecursionError):
-            return {}
-    return value if isinstance(value, dict) else {}
 
 
 def _compacted(entry_id: int, entry: Rewrite | Summary) -> Iterator[events.Compacted]:

@@ -6,12 +6,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from swifty_tui.base.paths import make_private_folder, swifty_home, write_private
+from swifty_tui.base.paths import Home, make_private_folder, write_private
 from swifty_tui.conversation.item import Item
-
-
-def outputs_root() -> Path:
-    return swifty_home() / "tool_results"
 
 
 def safe_name(call_id: str) -> str:
@@ -23,8 +19,9 @@ def as_transcript(items: Iterable[Item]) -> str:
 
 
 class Outputs:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, home: Home) -> None:
         self.folder = folder
+        self.home = home
 
     def new_file(self, call_id: str, suffix: str) -> Path:
         make_private_folder(self.folder)
@@ -41,6 +38,10 @@ class Outputs:
         """Where the whole of an item is, once it has left the context."""
         # A short name, since its marker is paid for in every request.
         return Path(item.spill.path) if item.spill else self.folder / str(item.id)
+
+    def shown_path(self, item: Item) -> str:
+        """The original's path as a marker gives it."""
+        return self.home.shorten(self.original_path(item))
 
     def keep_original(self, item: Item) -> None:
         if not item.spill:

@@ -3,6 +3,7 @@
 from swifty_tui.conversation.entries import Reply, Result
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.view import View
+from swifty_tui.tools.builtin import traits_of
 from swifty_tui.tools.interface import FileRead
 
 
@@ -27,7 +28,9 @@ def known_version(view: View, path: str) -> str | None:
 
 
 def is_whole_write(item: Item) -> bool:
-    return isinstance(item.entry, Result) and item.entry.name == "WriteFile" and not item.entry.failed
+    return (
+        isinstance(item.entry, Result) and traits_of(item.entry.name).replaces_file and not item.entry.failed
+    )
 
 
 def covers(outer: FileRead, inner: FileRead) -> bool:

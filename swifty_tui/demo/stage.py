@@ -4,11 +4,11 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.demo.script import PROMPT, RUN_TESTS, STEPS, Step
 from swifty_tui.demo.shop import build_shop
 from swifty_tui.engine.options import EngineOptions
@@ -28,29 +28,30 @@ SETTINGS = {
 
 @contextmanager
 def staged(
-    interactive: bool = True, pace: float = 1.0, steps: Sequence[Step] = STEPS
+    environment: Mapping[str, str], interactive: bool = True, pace: float = 1.0, steps: Sequence[Step] = STEPS
 ) -> Iterator[tuple[EngineOptions, EngineThread]]:
-    def make_model() -> Model:
+    def make_model(_: Mapping[str, str]) -> Model:
         from swifty_tui.demo.model import ScriptedModel
 
         return ScriptedModel(steps, lambda: engine.send(Compact()), pace)
 
-    real_home = str(Path.home())
-    with tempfile.TemporaryDirectory(prefix="swifty-demo-") as folder:
-        home = Path(folder).resolve()
-        os.environ["HOME"] = str(home)
-        try:
-            build_shop(home / "shop")
-            (home / "bin").mkdir()
-            (home / "bin/python").symlink_to(Path(sys.executable).resolve())
-            write_private(swifty_home() / "config.yaml", json.dumps(SETTINGS).encode())
-            environment = {**os.environ, "PATH": f"{home / 'bin'}:{os.environ.get('PATH', os.defpath)}"}
-            launch = EngineOptions(
-                home / "shop", environment, interactive=interactive, make_model=make_model, scripted=True
-            )
-            engine = EngineThread(launch)
-            if interactive:
-                engine.send(Prompt(PROMPT))
-            yield launch, engine
-        finally:
-            os.environ["HOME"] = real_home
+    with tempfile.TemporaryDirectory(prefix="swifty-demo-") as name:
+        home = Home(Path(name).resolve())
+        project, programs = home.folder / "shop", home.folder / "bin"
+        build_shop(project)
+        programs.mkdir()
+        (programs / "python").symlink_to(Path(sys.executable).resolve())
+        write_private(home.config, json.dumps(SETTINGS).encode())
+        own = {"HOME": str(home.folder), "PATH": f"{programs}:{environment.get('PATH', os.defpath)}"}
+        options = EngineOptions(
+            project,
+            home,
+            {**environment, **own},
+            interactive=interactive,
+            make_model=make_model,
+            scripted=True,
+        )
+        engine = EngineThread(options)
+        if interactive:
+            engine.send(Prompt(PROMPT))
+        yield options, engine

@@ -1,1 +1,1 @@
-"""The agent: its worker thread, turn loop, permissions and hooks."""
+"""Runs turns: the agent's loop, its tool calls, and the sessions that hold them."""

@@ -7,35 +7,46 @@ from swifty_tui.context.context import Context
 from swifty_tui.context.summary.background import BackgroundSummary
 from swifty_tui.conversation.entries import Reply, UserMessage
 from swifty_tui.engine.calls import CallRunner
-from swifty_tui.engine.continuations import Continuations
-from swifty_tui.engine.limits import RepeatWatch, TurnLimits
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.hooks import Hooks
+from swifty_tui.engine.limits import Continuations, RepeatWatch, TurnLimits
 from swifty_tui.engine.prompt_builder import PromptBuilder, reminder
 from swifty_tui.engine.replies import ReplyStream
-from swifty_tui.engine.workspace import Workspace
-from swifty_tui.llm.interface import Completion, ModelError
-from swifty_tui.protocol import Emit
+from swifty_tui.llm.interface import Completion, Model, ModelError
 from swifty_tui.tools.registry import ToolRegistry
 
 
 class Agent:
     """A model at work on one conversation."""
 
-    def __init__(self, workspace: Workspace, context: Context, registry: ToolRegistry, emit: Emit) -> None:
+    def __init__(
+        self,
+        context: Context,
+        model: Model,
+        registry: ToolRegistry,
+        prompts: PromptBuilder,
+        calls: CallRunner,
+        hooks: Hooks,
+        front_end: FrontEnd,
+    ) -> None:
+        emit, explain = front_end.emit, front_end.explain
         self.context = context
-        self.prompt_builder = PromptBuilder(workspace, context, registry)
-        self.calls = CallRunner(workspace, context, registry, emit)
-        self.summaries = BackgroundSummary(
-            context, workspace.model, emit, workspace.hooks.before_compaction, workspace.explain
-        )
-        self._compactor = Compactor(context, self.summaries, emit, workspace.explain)
+        self.registry = registry
+        self.prompts = prompts
+        self.calls = calls
+        self.summaries = BackgroundSummary(context, model, emit, hooks.before_compaction, explain)
         self.answer = ""  # the latest reply, after any cut-off ones that it completes
-        self._model = workspace.model
+        self._compactor = Compactor(context, self.summaries, emit, explain)
+        self._model = model
         self._emit = emit
 
     async def run_turn(
         self, limits: TurnLimits, continuations: Continuations, take_input: Callable[[], Awaitable[bool]]
     ) -> None:
-        """`take_input` runs between rounds, and says whether it added something for the model to answer."""
+        """Asks the model and runs its calls, until it answers with no call and nothing makes it go on.
+
+        `take_input` runs between rounds, and says whether it added something for the model to answer.
+        """
         repeats = RepeatWatch()
         continuing, cut_off = False, ""
         while True:
@@ -57,9 +68,9 @@ class Agent:
 
     async def _next_reply(self, continuing: bool) -> tuple[Reply, Completion]:
         while True:
-            self.prompt_builder.refresh()
+            self.prompts.refresh()
             await self._compactor.make_room(continuing)
-            self.prompt_builder.admit_tools()
+            self.prompts.admit_tools()
             outgoing = self.context.next_request()
             try:
                 completion = await ReplyStream(self._model, self.context, outgoing, self._emit).complete()
@@ -68,7 +79,7 @@ class Agent:
                 failure = error.failure
                 if failure.kind in ("overflow", "too_large"):
                     await self._compactor.recover(failure, outgoing)
-                elif failure.kind != "bad_tool" or not self.prompt_builder.withdraw_tools(failure):
+                elif failure.kind != "bad_tool" or not self.prompts.withdraw_tools(failure):
                     raise
 
     async def _go_on_with(self, message: UserMessage, limits: TurnLimits) -> None:

@@ -4,26 +4,28 @@ import asyncio
 import dataclasses
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.context import Context
-from swifty_tui.context.snip.markers import WRITING_TOOLS, quotes_stub
+from swifty_tui.context.snip.markers import quotes_stub
 from swifty_tui.conversation.entries import Result
-from swifty_tui.conversation.narration import as_object, tool_finished
+from swifty_tui.conversation.narration import tool_finished
 from swifty_tui.conversation.reads import known_version
-from swifty_tui.engine.approval import UserRefusedError, authorise
-from swifty_tui.engine.workspace import Workspace
+from swifty_tui.engine.approval import Approver, UserRefusedError
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.hooks import Hooks
 from swifty_tui.llm.interface import ToolCall
-from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import ToolProgressed, ToolStarted
-from swifty_tui.tools.builtin.bash import MAX_SECONDS
+from swifty_tui.tools.arguments import shown_call
+from swifty_tui.tools.builtin import label_call
+from swifty_tui.tools.builtin.bash import MAX_SECONDS, Bash
 from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolOutput
 from swifty_tui.tools.registry import ToolRegistry
 
@@ -45,18 +47,31 @@ class _Run:
 
     @property
     def read_only(self) -> bool:
-        return not self.tool or self.tool.read_only
+        return not self.tool or self.tool.traits.read_only
 
 
 class CallRunner:
-    def __init__(self, workspace: Workspace, context: Context, registry: ToolRegistry, emit: Emit) -> None:
-        self._workspace = workspace
+    def __init__(
+        self,
+        context: Context,
+        registry: ToolRegistry,
+        hooks: Hooks,
+        approver: Approver,
+        front_end: FrontEnd,
+        session_part: Callable[[str], partial[ToolContext]],
+    ) -> None:
+        """`session_part` takes a call's id, and fills in the session's part of its `ToolContext`."""
+        self._hooks = hooks
+        self._approver = approver
+        self._front_end = front_end
+        self._session_part = session_part
+        self._project = context.conversation.project
         self._context = context
         self._registry = registry
-        self._emit = emit
+        self._emit = front_end.emit
 
     async def run_all(self, calls: Sequence[ToolCall]) -> list[int]:
-        """Returns a fingerprint of each call with its result."""
+        """Runs the calls, read-only neighbours side by side. Returns a hash of each with its result."""
         runs = [self._resolve(call) for call in calls]
         try:
             for read_only, neighbours in itertools.groupby(runs, key=lambda run: run.read_only):
@@ -70,37 +85,35 @@ class CallRunner:
             raise
         return [hash((run.name, run.call.arguments, run.output and run.output.text)) for run in runs]
 
-    async def read_for_user(self, name: str, arguments: dict[str, Any]) -> ToolOutput:
-        """Pasted or piped text may mention anything, so this is judged like the model's own reads."""
-        action = await self._prepare_own("mention", name, arguments)
-        await authorise(self._workspace, action)
+    async def read_for_user(self, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
+        """Reads what a prompt mentions. Pasted text may mention anything, so it is judged like any read."""
+        action = await self._prepare_own("mention", tool, arguments)
+        await self._approver.authorise(action)
         return self._cleaned(await action.run())
 
     async def run_for_user(self, call_id: str, command: str) -> ToolOutput:
-        """A command that the user typed or configured. It is shown as a call, and is not in the log."""
-        shown, started = {"command": command}, time.monotonic()
-        action = await self._prepare_own(call_id, "Bash", {**shown, "timeout": MAX_SECONDS})
+        """Runs a command that the user typed or configured. It is shown as a call, and is not logged."""
+        name, shown, started = Bash.spec.name, {"command": command}, time.monotonic()
+        action = await self._prepare_own(call_id, Bash(), {**shown, "timeout": MAX_SECONDS})
         output = ToolOutput("Interrupted by the user.", failed=True)
-        self._emit(ToolStarted(call_id, "Bash", shown))
+        self._emit(ToolStarted(call_id, name, shown, label=label_call(name, shown, self._project)))
         try:
             output = self._cleaned(await action.run())
             return output
         finally:
             seconds = time.monotonic() - started
-            result = Result(call_id, "Bash", output.text, output.failed, seconds, facts=output.facts)
-            self._emit(tool_finished(-1, result, shown))
+            result = Result(call_id, name, output.text, output.failed, seconds, facts=output.facts)
+            self._emit(tool_finished(-1, result, shown, self._project))
 
-    async def _prepare_own(self, call_id: str, name: str, arguments: dict[str, Any]) -> Action:
-        run = self._resolve(ToolCall(call_id, name, msgspec.json.encode(arguments).decode()))
-        assert run.tool
-        return await run.tool.prepare(run.arguments, self._tool_context(run))
+    async def _prepare_own(self, call_id: str, tool: Tool, arguments: dict[str, Any]) -> Action:
+        run = _Run(ToolCall(call_id, tool.spec.name, ""), tool.spec.name)
+        return await tool.prepare(arguments, self._tool_context(run))
 
     def _resolve(self, call: ToolCall) -> _Run:
         try:
             tool, arguments = self._registry.resolve(call.name, call.arguments)
         except ToolError as error:
-            name = as_object(call.arguments).get("name") if call.name == "CallTool" else None
-            return _Run(call, str(name or call.name), output=ToolOutput(str(error), failed=True))
+            return _Run(call, shown_call(call)[0], output=ToolOutput(str(error), failed=True))
         return _Run(call, tool.spec.name, tool, arguments)
 
     async def _run_batch(self, batch: list[_Run]) -> None:
@@ -118,24 +131,24 @@ class CallRunner:
     async def _run(self, run: _Run) -> None:
         if not run.tool:
             return
-        self._emit(ToolStarted(run.call.id, run.name, run.arguments))
+        label = label_call(run.name, run.arguments, self._project)
+        self._emit(ToolStarted(run.call.id, run.name, run.arguments, label=label))
         try:
             await self._carry_out(run, run.tool)
         except Exception as error:
-            run.output = run.output or ToolOutput(self._workspace.explain(error), failed=True)
+            run.output = run.output or ToolOutput(self._front_end.explain(error), failed=True)
             run.from_user = isinstance(error, UserRefusedError)
         finally:
             run.seconds = time.monotonic() - run.started if run.started else 0.0
 
     async def _carry_out(self, run: _Run, tool: Tool) -> None:
-        hooks = self._workspace.hooks
-        written = run.arguments[WRITING_TOOLS[run.name]] if run.name in WRITING_TOOLS else ""
-        if quotes_stub(written, self._context.conversation.output_folders):
+        hooks, written = self._hooks, run.arguments.get(tool.traits.written, "")
+        if quotes_stub(written, self._context.conversation.output_folders, self._front_end.home):
             raise ToolError(STUB_REFUSAL)
         action = await tool.prepare(run.arguments, self._tool_context(run))
         if refusal := await hooks.before_tool(action.tool, run.arguments):
             raise ToolError(refusal)
-        await authorise(self._workspace, action)
+        await self._approver.authorise(action)
         run.started = time.monotonic()
         run.output = output = self._cleaned(await action.run())
         if remark := await hooks.after_tool(action.tool, run.arguments, output.text, output.failed):
@@ -147,7 +160,7 @@ class CallRunner:
         result = Result(
             call_id=run.call.id,
             name=run.name,
-            text=self._workspace.clean(output.text),
+            text=self._front_end.clean(output.text),
             failed=output.failed,
             seconds=round(run.seconds, 3),
             images=output.images,
@@ -157,29 +170,23 @@ class CallRunner:
         self._context.add_result(result, output.saved)
 
     def _cleaned(self, output: ToolOutput) -> ToolOutput:
-        facts, clean = output.facts, self._workspace.clean
+        facts, clean = output.facts, self._front_end.clean
         if facts.changed:
             facts = replace(facts, changed=replace(facts.changed, diff=clean(facts.changed.diff)))
         return dataclasses.replace(output, text=clean(output.text), facts=facts)
 
     def _tool_context(self, run: _Run) -> ToolContext:
-        workspace, context = self._workspace, self._context
+        context = self._context
 
         def progress(tail: str) -> None:
-            run.tail = workspace.clean(tail)
+            run.tail = self._front_end.clean(tail)
             self._emit(ToolProgressed(run.call.id, run.tail))
 
-        return ToolContext(
-            call_id=run.call.id,
-            project=workspace.project,
-            environment=workspace.launch.environment,
-            mask=workspace.mask,
+        return self._session_part(run.call.id)(
             max_chars=SPILL_CHARS,
             max_tokens=context.budget.spill_tokens,
             sees_images=context.model.info.sees_images,
             known_version=lambda path: known_version(context.view, str(path)),
-            may_read=workspace.permissions.may_read,
-            may_read_outside=workspace.permissions.may_read_outside,
             new_file=lambda suffix: context.outputs.new_file(run.call.id, suffix),
             progress=progress,
         )

@@ -1,8 +1,7 @@
-"""The Agent tool: a task in a fresh context, under the same engine and permissions."""
+"""Runs a delegated task in a fresh context, and passes its steps, cost and changes up to its parent."""
 
+import dataclasses
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,61 +12,37 @@ from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import Entry, Expense, FileChanged, Reply, Result, UserMessage
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.continuations import Continuations
-from swifty_tui.engine.limits import StoppedError, TurnLimits
-from swifty_tui.engine.workspace import Workspace
-from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.limits import Continuations, StoppedError, TurnLimits
 from swifty_tui.prompts import prompt
+from swifty_tui.protocol import Emit
 from swifty_tui.protocol.events import Event, Notice, Retrying, ToolFinished, ToolProgressed, ToolStarted
-from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput
-from swifty_tui.tools.registry import ToolRegistry
 
 
-class AgentTool:
-    read_only = True  # tasks run side by side; each of their own calls is judged apart
-    spec = ToolSpec(
-        "Agent",
-        "Hand a self-contained task to an agent with a fresh context, and get only its report. Good for wide "
-        "searches. It sees nothing of this conversation, so say all that it needs. Several run in parallel.",
-        {
-            "type": "object",
-            "properties": {
-                "description": {"type": "string", "description": "A few words for the user"},
-                "prompt": {"type": "string"},
-            },
-            "required": ["prompt"],
-        },
-    )
-
-    def __init__(
-        self, workspace: Workspace, registry: ToolRegistry, parent: Callable[[], tuple[Context, TurnLimits]]
-    ) -> None:
-        self._workspace = workspace
-        self._registry = registry
-        self._parent = parent
-
-    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        task = arguments["prompt"]
-        return Action(self.spec.name, "none", task, partial(self._run, task, context.call_id))
-
-    async def _run(self, task: str, call_id: str) -> ToolOutput:
-        workspace, (parent, limits) = self._workspace, self._parent()
-        conversation = start_conversation(workspace.project, inside=parent.conversation)
-        relay = _Relay(workspace, parent.conversation, call_id)
-        conversation.on_append = relay.entry
-        context = Context(conversation, parent.model, parent.settings, relay.event)
-        agent = Agent(workspace, context, self._registry, relay.event)
-        agent.summaries.begin_turn()
-        try:
-            context.add_message(UserMessage(f"{task}\n\n{prompt('delegated')}", "synthetic"))
-            continuations = Continuations(workspace.config.max_continuations)
-            await agent.run_turn(limits.for_delegate(), continuations, _no_input)
-        except StoppedError as error:
-            raise ToolError(f"The task is unfinished. {error}") from error
-        finally:
-            agent.summaries.cancel("The task ended.")
-            conversation.log.close()
-        return ToolOutput(agent.answer, facts=ResultFacts(document=True))
+async def run_task(
+    task: str,
+    call_id: str,
+    parent: Context,
+    limits: TurnLimits,
+    make_agent: Callable[[Context, FrontEnd], Agent],
+    front_end: FrontEnd,
+) -> str:
+    """Returns the task's report."""
+    conversation = start_conversation(parent.conversation.project, front_end.home, inside=parent.conversation)
+    relay = _Relay(front_end.emit, parent.conversation, call_id)
+    conversation.on_append = relay.entry
+    context = Context(conversation, parent.model, parent.settings, relay.event)
+    agent = make_agent(context, dataclasses.replace(front_end, emit=relay.event))
+    agent.summaries.begin_turn()
+    try:
+        context.add_message(UserMessage(f"{task}\n\n{prompt('delegated')}", "synthetic"))
+        await agent.run_turn(limits.for_task(), Continuations(limits.max_continuations), _no_input)
+    except StoppedError as error:
+        raise ToolError(f"The task is unfinished. {error}") from error
+    finally:
+        agent.summaries.cancel("The task ended.")
+        conversation.log.close()
+    return agent.answer
 
 
 async def _no_input() -> bool:
@@ -75,13 +50,11 @@ async def _no_input() -> bool:
 
 
 class _Relay:
-    """Passes up a task's steps, its cost and its changes to files."""
-
-    def __init__(self, workspace: Workspace, parent: Conversation, call_id: str) -> None:
-        self._emit = workspace.emit
+    def __init__(self, emit: Emit, parent: Conversation, call_id: str) -> None:
+        self._emit = emit
         self._parent = parent
         self._call_id = call_id
-        self._narrator = Narrator()
+        self._narrator = Narrator(parent.project)
 
     def entry(self, entry_id: int, entry: Entry) -> None:
         if isinstance(entry, Reply | Expense) and entry.cost:

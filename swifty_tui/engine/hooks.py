@@ -5,28 +5,21 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
 
-from swifty_tui.base.record import Record
 from swifty_tui.base.text import first_line, format_bytes, last_line
 from swifty_tui.config.schema import Hook, HookSettings
+from swifty_tui.conversation.conversation import Conversation
+from swifty_tui.engine.limits import Continuation
 from swifty_tui.execution.processes import run_command
 
 MAX_OUTPUT_BYTES = 16 << 10
 
 
-class Offer(Record, forbid_unknown_fields=True):
-    """A message with which the turn would go on."""
-
-    text: Annotated[str, msgspec.Meta(pattern=r"\S")]
-    kind: Literal["generic", "verify", "truncation"] = "generic"
-    visible: bool = True
-
-
 @dataclass(frozen=True)
-class _Answer:
+class _HookResult:
     output: str
     errors: str
     failure: str  # empty if it exited with 0
@@ -42,16 +35,17 @@ class Hooks:
         settings: HookSettings,
         project: Path,
         environment: Mapping[str, str],
+        conversation: Conversation,
         warn: Callable[[str], None],
     ) -> None:
         self.settings = settings
         self.project = project
         self.environment = environment
         self.warn = warn
-        self.conversation = ("", "")  # its id and the path of its log
+        self.conversation = conversation
 
     async def before_tool(self, name: str, arguments: Mapping[str, Any]) -> str | None:
-        """The refusal, if any. A guard that breaks has not said yes."""
+        """Returns why a hook refuses the call, if one does. One that crashes or times out refuses too."""
         for hook in _for_tool(self.settings.before_tool, name):
             answer = await self._run(hook, "before_tool", tool=name, arguments=arguments)
             if answer.failure:
@@ -59,7 +53,7 @@ class Hooks:
         return None
 
     async def after_tool(self, name: str, arguments: Mapping[str, Any], output: str, failed: bool) -> str:
-        """Text for the end of the result. A failing linter is news for the model too."""
+        """Returns what the hooks printed, to add to the result. That includes a hook's failure."""
         notes = []
         for hook in _for_tool(self.settings.after_tool, name):
             answer = await self._run(
@@ -70,18 +64,18 @@ class Hooks:
         return "\n".join(notes)
 
     async def before_compaction(self, trigger: str) -> str:
-        """What the summary should dwell on."""
+        """Returns what the hooks want the summary to dwell on."""
         hooks = self.settings.before_compaction
         outputs = [await self._ask(hook, "before_compaction", trigger=trigger) for hook in hooks]
         return "\n".join(filter(None, outputs))
 
-    async def on_stop(self, last_reply: str, continuations: int) -> Offer | None:
-        """Only JSON makes an offer, so that a chatty or broken hook cannot keep a paid model running."""
+    async def on_stop(self, last_reply: str, continuations: int) -> Continuation | None:
+        """Returns a hook's message for the model. It must be JSON, so that stray output costs no money."""
         for hook in self.settings.stop:
             output = await self._ask(hook, "stop", last_reply=last_reply, continuations=continuations)
             if output.startswith("{"):
                 try:
-                    return msgspec.json.decode(output, type=Offer)
+                    return msgspec.json.decode(output, type=Continuation)
                 except msgspec.DecodeError as error:
                     self.warn(f"{_label(hook, 'stop')} printed an offer that is not valid: {error}")
         return None
@@ -93,10 +87,10 @@ class Hooks:
             return ""
         return answer.output
 
-    async def _run(self, hook: Hook, event: str, **facts: Any) -> _Answer:
-        conversation_id, log_path = self.conversation
-        where = {"project": str(self.project), "conversation_id": conversation_id, "log_path": log_path}
-        output, errors = _Start(), _Start()
+    async def _run(self, hook: Hook, event: str, **facts: Any) -> _HookResult:
+        log_path = str(self.conversation.log.path)
+        where = {"project": str(self.project), "conversation_id": self.conversation.id, "log_path": log_path}
+        output, errors = _OutputStart(), _OutputStart()
         try:
             status = await run_command(
                 hook.command,
@@ -108,15 +102,15 @@ class Hooks:
                 stdin=json.dumps({"event": event, **where, **facts}).encode() + b"\n",
             )
         except (OSError, ValueError) as error:
-            return _Answer("", "", f"{_label(hook, event)} could not start: {error}.")
+            return _HookResult("", "", f"{_label(hook, event)} could not start: {error}.")
         ending = f"timed out after {hook.timeout:g} s" if status is None else f"exited with status {status}"
-        return _Answer(
+        return _HookResult(
             output.text(), errors.text(), "" if status == 0 else f"{_label(hook, event)} {ending}."
         )
 
 
-class _Start:
-    """The start of a stream of any length."""
+class _OutputStart:
+    """Keeps the first bytes of an output of any length."""
 
     def __init__(self) -> None:
         self.kept = b""

@@ -1,37 +1,48 @@
-"""Reasons for the engine to stop a turn that the model would carry on."""
+"""When a turn stops although the model would go on, and when it goes on although the model has stopped."""
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Annotated, Literal
 
-from swifty_tui.conversation.entries import Reply
+import msgspec
+
+from swifty_tui.base.record import Record
+from swifty_tui.conversation.entries import Reply, UserMessage
+from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.engine.options import EngineOptions
+from swifty_tui.llm.interface import Completion
 
 NUDGE_AT = 3
 STOP_AT = 6
 NUDGE = "The same call has given the same result {count} times. Change your approach, or say what blocks you."
+MAX_TRUNCATIONS = 4
+OPENING_CHARS = 200
+GO_ON = "Your reply was cut off by the output limit. Go on exactly where it stopped, without repeating it."
+SMALLER_CALLS = " None of its calls ran: make them again, in smaller pieces."
 
 
 class StoppedError(Exception):
-    pass
+    """The engine has ended the turn. The message says why."""
 
 
 class TurnLimits:
-    """One turn's `--max-rounds` and `--max-cost`. `total_cost` includes delegated tasks."""
+    """Counts one turn's rounds and cost against `--max-rounds` and `--max-cost`."""
 
-    def __init__(self, launch: EngineOptions, total_cost: Callable[[], float]) -> None:
-        self._launch = launch
-        self._total_cost = total_cost
-        self._cost_before = total_cost()
+    def __init__(self, options: EngineOptions, max_continuations: int, ledger: Ledger) -> None:
+        self._max_rounds, self._max_cost = options.max_rounds, options.max_cost
+        self.max_continuations = max_continuations
+        self._ledger = ledger
+        self._cost_before = ledger.cost or 0.0
         self._unpriced = False
         self.rounds = 0
 
     @property
     def cost(self) -> float:
-        return self._total_cost() - self._cost_before
+        return (self._ledger.cost or 0.0) - self._cost_before
 
-    def for_delegate(self) -> "TurnLimits":
-        """A delegated task has rounds of its own, and spends the same money."""
+    def for_task(self) -> "TurnLimits":
+        """Returns the limits of a delegated task, which has rounds of its own and spends the same money."""
         delegated = copy.copy(self)
         delegated.rounds = 0
         return delegated
@@ -41,12 +52,11 @@ class TurnLimits:
         self._unpriced = reply.cost is None
 
     def check(self) -> None:
-        max_rounds, max_cost = self._launch.max_rounds, self._launch.max_cost
-        if max_rounds is not None and self.rounds >= max_rounds:
+        if self._max_rounds is not None and self.rounds >= self._max_rounds:
             raise StoppedError(f"Stopped after {self.rounds} rounds (--max-rounds).")
-        if max_cost is not None and self._unpriced:
+        if self._max_cost is not None and self._unpriced:
             raise StoppedError("Stopped: this model's cost is not known, so --max-cost cannot be kept.")
-        if max_cost is not None and self.cost >= max_cost:
+        if self._max_cost is not None and self.cost >= self._max_cost:
             raise StoppedError(f"Stopped after spending ${self.cost:.4g} (--max-cost).")
 
 
@@ -68,3 +78,53 @@ class RepeatWatch:
         if count >= STOP_AT:
             raise StoppedError(f"Stopped: the model made the same call {count} times with the same result.")
         return NUDGE.format(count=count) if count == NUDGE_AT else None
+
+
+class Continuation(Record, forbid_unknown_fields=True):
+    """A message with which the turn goes on. A stop hook prints one as JSON."""
+
+    text: Annotated[str, msgspec.Meta(pattern=r"\S")]
+    kind: Literal["generic", "verify", "truncation"] = "generic"  # hooks may send it; it has no effect
+    visible: bool = True
+
+
+# Takes the model's last reply and the number of continuations so far.
+ContinuationSource = Callable[[str, int], Awaitable[Continuation | None]]
+
+
+class Continuations:
+    """Decides whether one turn goes on after a reply with no calls. The first source with a message wins."""
+
+    def __init__(self, limit: int, sources: Sequence[ContinuationSource] = ()) -> None:
+        self._limit = limit
+        self._sources = sources
+        self._count = 0
+        self._cut_off: list[str] = []
+
+    async def after(self, completion: Completion) -> UserMessage | None:
+        if completion.finish == "refusal":
+            raise StoppedError("The provider declined to answer.")
+        was_cut = completion.finish == "length"
+        if not (found := self._after_cut(completion) if was_cut else await self._ask(completion.text)):
+            return None
+        if self._count >= self._limit:
+            raise StoppedError(f"Stopped after {self._count} continuations (max_continuations).")
+        self._count += 1
+        return UserMessage(found.text, origin="continuation" if found.visible else "note")
+
+    def _after_cut(self, completion: Completion) -> Continuation:
+        opening = completion.text.strip()[:OPENING_CHARS]
+        if opening and any(text.strip().startswith(opening) for text in self._cut_off):
+            raise StoppedError(
+                "The reply was cut off by the output limit, and the model only began it again."
+            )
+        if len(self._cut_off) >= MAX_TRUNCATIONS:
+            raise StoppedError("The reply keeps being cut off by the output limit. Raise max_output_tokens.")
+        self._cut_off.append(completion.text)
+        return Continuation(GO_ON + SMALLER_CALLS if completion.calls else GO_ON)
+
+    async def _ask(self, last_reply: str) -> Continuation | None:
+        for source in self._sources:
+            if found := await source(last_reply, self._count):
+                return found
+        return None

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from swifty_tui.base.paths import Home
 from swifty_tui.llm.interface import Model
 
 
-def litellm_in_child_process() -> Model:
+def litellm_in_child_process(environment: Mapping[str, str]) -> Model:
     from swifty_tui.llm.process import ChildProcessModel
 
-    return ChildProcessModel()
+    return ChildProcessModel(environment)
 
 
 @dataclass(frozen=True)
 class EngineOptions:
     project: Path
+    home: Home
     environment: Mapping[str, str]
     flags: dict[str, Any] = field(default_factory=dict)  # settings from the command line
     interactive: bool = True  # whether anybody can answer a question
@@ -25,5 +27,5 @@ class EngineOptions:
     resume_id: str | None = None
     max_rounds: int | None = None
     max_cost: float | None = None
-    make_model: Callable[[], Model] = litellm_in_child_process
-    scripted: bool = False
+    make_model: Callable[[Mapping[str, str]], Model] = litellm_in_child_process
+    scripted: bool = False  # the model is the demo's

@@ -1,7 +1,8 @@
-"""Keeps the model told of its surroundings, without breaking the cache for it."""
+"""Builds the system prompt and the tool list. Later news is appended as a note, which keeps the cache."""
 
 import platform
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -10,14 +11,17 @@ from swifty_tui.context.budget import CHEAP_REWRITE_TOKENS
 from swifty_tui.context.context import Context
 from swifty_tui.context.inspection import INSTRUCTIONS_HEADING
 from swifty_tui.context.kernel import RefusedError
+from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import Briefing, Setup, UserMessage
 from swifty_tui.conversation.view import View
-from swifty_tui.engine.workspace import Workspace
+from swifty_tui.extensions.loader import Extensions
 from swifty_tui.llm.interface import Failure, ToolSpec
 from swifty_tui.llm.tokens import count_tool
+from swifty_tui.permissions import Permissions
 from swifty_tui.prompts import prompt
 from swifty_tui.tools.builtin.skill import skills_listing
-from swifty_tui.tools.registry import ToolRegistry, describe_catalogue
+from swifty_tui.tools.deferred.announcement import describe_catalogue
+from swifty_tui.tools.registry import ToolRegistry
 
 PLAN_MODE = {
     True: "Plan mode is on: investigate and propose a plan. Calls that could change anything are refused.",
@@ -30,12 +34,19 @@ def reminder(text: str, briefing: Briefing | None = None) -> UserMessage:
 
 
 class PromptBuilder:
-    def __init__(self, workspace: Workspace, context: Context, registry: ToolRegistry) -> None:
-        self._workspace = workspace
+    def __init__(
+        self,
+        context: Context,
+        registry: ToolRegistry,
+        extensions: Extensions,
+        permissions: Permissions,
+        clean: Callable[[str], str],
+    ) -> None:
+        self._permissions = permissions
         self._context = context
         self._registry = registry
-        self._system = self._system_prompt()
-        self._skills = skills_listing(workspace.extensions.skills, context.budget.listing_tokens)
+        self._system = clean(_system_prompt(context.conversation, extensions))
+        self._skills = skills_listing(extensions.skills, context.budget.listing_tokens)
         self._rejected_tools: set[str] = set()
 
     def refresh(self) -> None:
@@ -55,7 +66,7 @@ class PromptBuilder:
                 self._context.commit(change)
 
     def withdraw_tools(self, failure: Failure) -> bool:
-        """Takes what the provider rejected out of the list; CallTool still reaches it."""
+        """Takes the tools that the provider rejected out of the list, and returns whether there were any."""
         view = self._context.view
         listed = [spec.name for spec in view.setup.tools if spec.name in view.discovered]
         suspects = [name for name in listed if name == failure.tool] or listed
@@ -67,7 +78,7 @@ class PromptBuilder:
         return bool(suspects)
 
     def upcoming(self) -> View:
-        """The view as the next request will find it, so that the gauge follows a switch at once."""
+        """Returns the view as the next request will find it, so that the gauge shows a change at once."""
         view = self._context.view
         for entry in (self._news(), self._tool_change()):
             if entry:
@@ -80,7 +91,7 @@ class PromptBuilder:
         return Setup(chosen.settings.model, self._system, tools, chosen.name)
 
     def _tool_change(self) -> Setup | None:
-        """Discovered tools are listed only when little of the cache is lost by it."""
+        """Returns a new tool list if one is due. Loaded tools join it only when that costs little cache."""
         context, view, core = self._context, self._context.view, self._registry.always_loaded
         upgraded = view.setup.tools[: len(core)] != core
         cheap = view.pressure < CHEAP_REWRITE_TOKENS or context.cache.is_cold or view.epoch_cause
@@ -90,7 +101,7 @@ class PromptBuilder:
         return self._setup(tools) if tools != view.setup.tools else None
 
     def _tools(self, keep_listed: bool) -> tuple[ToolSpec, ...]:
-        """The newest discoveries that fit. `keep_listed` gives servers time to connect after a resume."""
+        """Lists the core tools and the latest loaded ones that fit, with `keep_listed` also absent ones."""
         view, core = self._context.view, self._registry.always_loaded
         room = self._context.budget.discovered_tool_tokens
         admitted = []
@@ -107,9 +118,7 @@ class PromptBuilder:
         # A server that is still starting after a resume has not gone away.
         starting = self._registry.connecting()
         catalogue = {name: tools for name, tools in told.deferred_tools.items() if name in starting}
-        now = Briefing(
-            catalogue | self._registry.catalogue(), self._skills, self._workspace.permissions.mode == "plan"
-        )
+        now = Briefing(catalogue | self._registry.catalogue(), self._skills, self._permissions.mode == "plan")
         if now == replace(told, in_full=""):
             return None
         return reminder(self._difference(told, now), replace(now, in_full=self._difference(Briefing(), now)))
@@ -125,16 +134,11 @@ class PromptBuilder:
             news.append(PLAN_MODE[after.plan_mode])
         return "\n".join(news)
 
-    def _system_prompt(self) -> str:
-        # The day on which it began, so that a resume tomorrow sends the same bytes.
-        began = time.localtime(self._context.conversation.ledger.headers[0].at)
-        values = {
-            "project": self._workspace.project,
-            "platform": platform.system(),
-            "date": time.strftime("%F", began),
-        }
-        files = [
-            f"{INSTRUCTIONS_HEADING}{file.path}\n\n{file.text}"
-            for file in self._workspace.extensions.instructions
-        ]
-        return self._workspace.clean(prompt("system", **values) + "".join(files))
+
+def _system_prompt(conversation: Conversation, extensions: Extensions) -> str:
+    # It names the day on which the conversation began, so that a resume tomorrow sends the same bytes.
+    began = time.strftime("%F", time.localtime(conversation.ledger.headers[0].at))
+    files = [f"{INSTRUCTIONS_HEADING}{file.path}\n\n{file.text}" for file in extensions.instructions]
+    return prompt("system", project=conversation.project, platform=platform.system(), date=began) + "".join(
+        files
+    )

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from swifty_tui.base.paths import Home
 from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FileChanged, UserMessage
 from swifty_tui.conversation.item import Item
-from swifty_tui.project.files import display_name, file_version, replace_file, unified_diff
+from swifty_tui.project.diffs import unified_diff
+from swifty_tui.project.files import display_name, file_version, replace_file
 from swifty_tui.protocol.events import RewindPointsListed, RewindPreviewed
 from swifty_tui.protocol.values import FileRestore, RewindPoint
 from swifty_tui.tools.interface import FileChange
@@ -41,10 +43,10 @@ def list_points(conversation: Conversation) -> RewindPointsListed:
     return RewindPointsListed(tuple(reversed(points)))
 
 
-def preview(conversation: Conversation, item_id: int, project: Path) -> RewindPreviewed:
+def preview(conversation: Conversation, item_id: int, project: Path, home: Home) -> RewindPreviewed:
     files = []
     for target in _targets(conversation, item_id):
-        name = display_name(target.path, project)
+        name = display_name(target.path, project, home)
         earlier = target.earlier_bytes()
         diff = unified_diff(target.current_bytes(), earlier or b"", name)
         files.append(FileRestore(name, diff, earlier is None, target.edited_by_user))

@@ -14,8 +14,8 @@ CLOSE_SECONDS = 15
 
 
 class EngineThread:
-    def __init__(self, launch: EngineOptions) -> None:
-        self._launch = launch
+    def __init__(self, options: EngineOptions) -> None:
+        self._options = options
         self._loop = asyncio.new_event_loop()
         self._commands: asyncio.Queue[Command | None] = asyncio.Queue()
         self._thread: threading.Thread | None = None
@@ -42,17 +42,17 @@ class EngineThread:
         except Exception as error:  # or the front end would wait for ever
             from swifty_tui.base.crash import report_crash
 
-            emit(EngineStopped(report_crash(error, Masker())))
+            emit(EngineStopped(report_crash(error, Masker(), self._options.home)))
 
     async def _serve(self, emit: Emit) -> None:
         # Loading litellm takes longest, so it begins before the rest of the engine is even imported.
-        model = self._launch.make_model()
+        model = self._options.make_model(self._options.environment)
         warming = asyncio.create_task(model.warm_up())
         await asyncio.sleep(0)
         try:
             from swifty_tui.engine.service import serve
 
-            await serve(self._launch, model, self._commands, emit)
+            await serve(self._options, model, self._commands, emit)
         finally:
             warming.cancel()
             await asyncio.gather(warming, return_exceptions=True)

@@ -1,42 +1,102 @@
 """Runs one turn at a time as a task, and decides when other work may touch the conversation."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.text import first_line
 from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.continuations import Continuations
-from swifty_tui.engine.delivery import Delivery
-from swifty_tui.engine.inbox import Inbox, as_typed
-from swifty_tui.engine.limits import StoppedError, TurnLimits
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.hooks import Hooks
+from swifty_tui.engine.input import Input, InputReader, as_typed
+from swifty_tui.engine.limits import Continuations, StoppedError, TurnLimits
+from swifty_tui.engine.runtime import Runtime
 from swifty_tui.engine.verify import Verifier
-from swifty_tui.engine.workspace import Workspace
-from swifty_tui.mcp.hub import McpHub
-from swifty_tui.protocol.events import Notice, TurnFinished, TurnStarted
+from swifty_tui.permissions import Permissions
+from swifty_tui.protocol import Emit
+from swifty_tui.protocol.events import PromptReturned, QueueChanged, TurnFinished, TurnStarted
 from swifty_tui.protocol.values import Outcome
 
 
+class Inbox:
+    """What the user has sent and the conversation has not yet taken in."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._entries: deque[Input] = deque()
+        self._shown = False
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def put(self, entry: Input, waits: bool = False) -> None:
+        self._entries.append(entry)
+        self._shown |= waits
+        self._show()
+
+    def take(self) -> Input:
+        entry = self._entries.popleft()
+        self._show()
+        return entry
+
+    def put_back(self, entry: Input) -> None:
+        self._entries.appendleft(entry)
+
+    def take_back(self) -> None:
+        if self._entries:
+            self._emit(PromptReturned(as_typed(self._entries.pop())))
+            self._show()
+
+    def return_all(self) -> None:
+        """Puts everything back in the prompt box, for the user to decide what is still worth sending."""
+        if self._entries:
+            self._emit(PromptReturned("\n\n".join(map(as_typed, self._entries))))
+            self._entries.clear()
+            self._show()
+
+    def _show(self) -> None:
+        if self._shown:
+            self._emit(QueueChanged(tuple(map(as_typed, self._entries))))
+            self._shown = bool(self._entries)
+
+
 class Turns:
-    def __init__(self, workspace: Workspace, agent: Agent, inbox: Inbox, hub: McpHub) -> None:
-        self._workspace = workspace
+    def __init__(
+        self,
+        runtime: Runtime,
+        agent: Agent,
+        reader: InputReader,
+        hooks: Hooks,
+        permissions: Permissions,
+        front_end: FrontEnd,
+    ) -> None:
+        self._runtime = runtime
         self._agent = agent
-        self._inbox = inbox
-        self._delivery = Delivery(workspace, agent, hub)
+        self._reader = reader
+        self._hooks = hooks
+        self._permissions = permissions
+        self._front_end = front_end
+        self._ledger = agent.context.conversation.ledger
+        self.inbox = Inbox(front_end.emit)
         self._task: asyncio.Task[None] | None = None
         self._postponed: list[Callable[[], None]] = []
-        self.limits = self._new_allowance()
+        self.limits = self._new_limits()
 
     @property
     def busy(self) -> bool:
         return self._task is not None
 
+    def submit(self, entry: Input) -> None:
+        self.inbox.put(entry, waits=self.busy)
+        self.wake()
+
     def wake(self) -> None:
         """Starts a turn if the user has sent something."""
-        if self._inbox and not self._task:
-            self.limits = self._new_allowance()
+        if self.inbox and not self._task:
+            self.limits = self._new_limits()
             self._agent.summaries.begin_turn()
-            self._workspace.emit(TurnStarted())
+            self._front_end.emit(TurnStarted())
             self._task = asyncio.create_task(self._run())
             self._task.add_done_callback(self._finish)
 
@@ -44,7 +104,7 @@ class Turns:
         """Makes a change now, or as soon as no stream is open and no tool runs."""
         self._postponed.append(change)
         if self.busy:
-            self._workspace.emit(Notice("This takes effect after the current round."))
+            self._front_end.tell("This takes effect after the current round.")
         else:
             self._make_postponed_changes()
 
@@ -58,30 +118,29 @@ class Turns:
             self._agent.summaries.cancel("Cancelled.")  # one that was waiting for the round
 
     async def _run(self) -> None:
-        agent, workspace = self._agent, self._workspace
-        agent.context.close_lost_calls()
+        self._agent.context.close_lost_calls()
         if not await self._take_input():
             return
-        verifier = await Verifier.start(workspace, agent)
-        continuations = Continuations(
-            workspace.config.max_continuations, [workspace.hooks.on_stop, verifier.offer]
-        )
-        await agent.run_turn(self.limits, continuations, self._take_input)
+        verifier = Verifier(self._runtime, self._agent, self._permissions)
+        await verifier.start()
+        continuations = Continuations(self.limits.max_continuations, [self._hooks.on_stop, verifier.check])
+        await self._agent.run_turn(self.limits, continuations, self._take_input)
         verifier.raise_if_failing()
 
     async def _take_input(self) -> bool:
+        """Adds all queued input to the conversation, and returns whether the model should answer it."""
         prompted = False
-        while self._inbox:
-            entry = self._inbox.take()
+        while self.inbox:
+            entry = self.inbox.take()
             try:
-                prompted |= await self._delivery.deliver(entry)
+                prompted |= await self._reader.add(entry)
             except BaseException as error:
                 at_work = prompted or self.limits.rounds
                 if not (at_work and isinstance(error, ToolError)):
-                    if not self._delivery.recorded:
-                        self._inbox.put_back(entry)
+                    if not self._reader.recorded:
+                        self.inbox.put_back(entry)
                     raise
-                self._workspace.warn(f"{first_line(as_typed(entry), 80)} was not sent. {error}")
+                self._front_end.warn(f"{first_line(as_typed(entry), 80)} was not sent. {error}")
         self._make_postponed_changes()
         return prompted
 
@@ -89,13 +148,13 @@ class Turns:
         self._task = None
         outcome, reason = self._outcome(task)
         if outcome != "finished":
-            self._inbox.return_all()
+            self.inbox.return_all()
         self._make_postponed_changes()
         self._agent.summaries.end_turn()
-        priced = self._agent.context.conversation.ledger.cost is not None
+        priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None
-        self._workspace.emit(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
+        self._front_end.emit(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:
@@ -105,15 +164,14 @@ class Turns:
             return "finished", ""
         if isinstance(error, StoppedError):
             return "stopped", str(error)
-        return "failed", self._workspace.explain(error)
+        return "failed", self._front_end.explain(error)
 
     def _make_postponed_changes(self) -> None:
         while self._postponed:
             try:
                 self._postponed.pop(0)()
             except Exception as error:
-                self._workspace.emit(Notice(self._workspace.explain(error), "warning"))
+                self._front_end.warn(self._front_end.explain(error))
 
-    def _new_allowance(self) -> TurnLimits:
-        ledger = self._agent.context.conversation.ledger
-        return TurnLimits(self._workspace.launch, lambda: ledger.cost or 0.0)
+    def _new_limits(self) -> TurnLimits:
+        return TurnLimits(self._runtime.options, self._runtime.config.max_continuations, self._ledger)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.hooks import Offer
-from swifty_tui.engine.limits import StoppedError
-from swifty_tui.engine.workspace import Workspace
+from swifty_tui.engine.limits import Continuation, StoppedError
+from swifty_tui.engine.runtime import Runtime
+from swifty_tui.permissions import Permissions
 from swifty_tui.project.tree import open_tree
 
 FAILED = (
@@ -19,48 +19,42 @@ FAILED = (
 
 
 class Verifier:
-    def __init__(self, workspace: Workspace, agent: Agent) -> None:
-        self._workspace = workspace
-        self._agent = agent
-        self._command = workspace.config.verify
+    def __init__(self, runtime: Runtime, agent: Agent, permissions: Permissions) -> None:
+        self._project, self._environment = runtime.project, runtime.environment
+        self._command = runtime.config.verify
+        self._context, self._calls = agent.context, agent.calls
+        self._permissions = permissions
         self._checked: tuple[int, int] | None = None
         self._failing = False
 
-    @classmethod
-    async def start(cls, workspace: Workspace, agent: Agent) -> "Verifier":
-        verifier = cls(workspace, agent)
-        verifier._checked = await verifier._state()
-        return verifier
+    async def start(self) -> None:
+        self._checked = await self._state()
 
-    async def offer(self, last_reply: str, continuations: int) -> Offer | None:
-        if (
-            not self._command
-            or self._workspace.permissions.mode == "plan"
-            or await self._state() == self._checked
-        ):
+    async def check(self, last_reply: str, continuations: int) -> Continuation | None:
+        """Runs the command if files have changed, and returns its failure for the model."""
+        if not self._command or self._permissions.mode == "plan" or await self._state() == self._checked:
             return None
-        context, name = self._agent.context, f"verify_{secrets.token_hex(4)}"
-        output = await self._agent.calls.run_for_user(name, self._command)
+        context, name = self._context, f"verify_{secrets.token_hex(4)}"
+        output = await self._calls.run_for_user(name, self._command)
         # Taken afterwards, since the check may write files of its own.
         self._checked, self._failing = await self._state(), output.failed
         if not output.failed:
             return None
         text, _ = spill_if_large(output.text, name, context.outputs, context.budget, output.saved)
-        return Offer(FAILED.format(command=self._command, output=text), "verify")
+        return Continuation(FAILED.format(command=self._command, output=text))
 
     def raise_if_failing(self) -> None:
         if self._failing:
             raise StoppedError(f"`{self._command}` still fails, and the model changed nothing more.")
 
     async def _state(self) -> tuple[int, int] | None:
-        """Commands change files too, so the tree itself is looked at."""
+        """Returns a fingerprint of the project's files, which also covers what commands have changed."""
         if not self._command:
             return None
-        launch = self._workspace.launch
-        async with open_tree(launch.project, launch.project, launch.environment) as tree:
+        async with open_tree(self._project, self._project, self._environment) as tree:
             names = (await tree.files()).split(b"\0")
-        changes = self._agent.context.conversation.ledger.file_changes
-        return len(changes), await asyncio.to_thread(_fingerprint, launch.project, names)
+        changes = self._context.conversation.ledger.file_changes
+        return len(changes), await asyncio.to_thread(_fingerprint, self._project, names)
 
 
 def _fingerprint(project: Path, names: list[bytes]) -> int:

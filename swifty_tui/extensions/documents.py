@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.config.yaml_files import convert
@@ -30,16 +30,16 @@ class Document(Record):
         return " ".join(self.field(key, "").split())
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, home: Home) -> str:
     try:
-        return re.sub(r"\r\n?", "\n", read_small_file(path).decode("utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", read_small_file(path, home).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{with_tilde(path)}:{line}: is not UTF-8 text; save it as UTF-8") from error
+        raise ConfigError(f"{home.shorten(path)}:{line}: is not UTF-8 text; save it as UTF-8") from error
 
 
-def read_document(path: Path) -> Document:
-    text, empty = read_text(path), Node(None, with_tilde(path), 1)
+def read_document(path: Path, home: Home) -> Document:
+    text, empty = read_text(path, home), Node(None, home.shorten(path), 1)
     if not (opening := OPENING.match(text)):
         return Document(empty, text.strip())
     if not (closing := CLOSING.search(text, opening.end())):

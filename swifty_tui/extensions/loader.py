@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from swifty_tui.base.paths import repository_root, swifty_home, with_tilde
+from swifty_tui.base.paths import Home, repository_root
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.load import leaves
@@ -47,14 +47,14 @@ class Extensions(Record):
         )
 
 
-def load_extensions(project: Path) -> Extensions:
+def load_extensions(project: Path, home: Home) -> Extensions:
     """Never raises for a broken file: that becomes one of the problems."""
-    finder = _Finder(project)
-    finder.add_instructions(swifty_home(), own=True)
+    finder = _Finder(project, home)
+    finder.add_instructions(home.swifty, own=True)
     for folder in _from_repository_root(project):
         finder.add_instructions(folder, own=False)
-    finder.add_prompts(Path.home(), own=True)
-    if project.resolve() != Path.home().resolve():
+    finder.add_prompts(home.folder, own=True)
+    if project.resolve() != home.folder.resolve():
         finder.add_prompts(project, own=False)
     return Extensions(
         instructions=tuple(finder.instructions),
@@ -71,7 +71,8 @@ def _from_repository_root(project: Path) -> list[Path]:
 
 
 class _Finder:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, home: Home) -> None:
+        self.home = home
         self.project = project
         self.instructions: list[Instructions] = []
         self.prompts: dict[str, Skill | CustomCommand] = {}
@@ -82,7 +83,7 @@ class _Finder:
     def add_instructions(self, folder: Path, own: bool) -> None:
         for path in (folder / name for name in INSTRUCTION_FILES):
             if text := (self._read(path, read_text, None if own else folder) or "").strip():
-                shown = with_tilde(path) if own else os.path.relpath(path, self.project)
+                shown = self.home.shorten(path) if own else os.path.relpath(path, self.project)
                 self.instructions.append(Instructions(valid_unicode(shown), text))
                 if not own:
                     self.project_contents.append(f"instructions {shown}")
@@ -90,7 +91,7 @@ class _Finder:
     def add_prompts(self, base: Path, own: bool) -> None:
         """The first to take a name keeps it."""
         within = None if own else base
-        files: list[tuple[Path, Callable[[Path], Skill | CustomCommand]]] = [
+        files: list[tuple[Path, Callable[[Path, Home], Skill | CustomCommand]]] = [
             (path, read_command) for path in self._list(base / COMMAND_FOLDER, within) if path.suffix == ".md"
         ]
         for folder in SKILL_FOLDERS:
@@ -106,31 +107,30 @@ class _Finder:
         try:
             if not folder.is_dir():
                 return []
-            _check_link(folder, within)
+            self._check_link(folder, within)
             return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
         except OSError as error:
-            self.problems.append(f"{with_tilde(folder)}: cannot be read: {error.strerror}")
+            self.problems.append(f"{self.home.shorten(folder)}: cannot be read: {error.strerror}")
         except ConfigError as error:
             self.problems.append(str(error))
         return []
 
-    def _read(self, path: Path, read: Callable[[Path], T], within: Path | None) -> T | None:
+    def _read(self, path: Path, read: Callable[[Path, Home], T], within: Path | None) -> T | None:
         target = os.path.realpath(path)
         if not os.path.lexists(path) or target in self.seen:
             return None
         try:
-            _check_link(path, within)
+            self._check_link(path, within)
             if within and not target.lower().endswith(PROSE_ENDINGS):
                 raise ConfigError(
-                    f"{with_tilde(path)}: links to a file that is not Markdown, and was not read"
+                    f"{self.home.shorten(path)}: links to a file that is not Markdown, and was not read"
                 )
             self.seen.add(target)
-            return read(path)
+            return read(path, self.home)
         except ConfigError as error:
             self.problems.append(str(error))
             return None
 
-
-def _check_link(path: Path, within: Path | None) -> None:
-    if within and leaves(path, within):
-        raise ConfigError(f"{with_tilde(path)}: is a link out of the project, and was not read")
+    def _check_link(self, path: Path, within: Path | None) -> None:
+        if within and leaves(path, within):
+            raise ConfigError(f"{self.home.shorten(path)}: is a link out of the project, and was not read")

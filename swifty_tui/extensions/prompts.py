@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.extensions.documents import Document, read_document
 
@@ -33,8 +34,8 @@ class CustomCommand(Record):
         return f"{self.body}\n\n{arguments.strip()}".rstrip()
 
 
-def read_skill(path: Path) -> Skill:
-    document = read_document(path)
+def read_skill(path: Path, home: Home) -> Skill:
+    document = read_document(path, home)
     if not (description := document.line("description")):
         raise document.header.error("a skill needs a description, in front matter between two '---' lines")
     return Skill(
@@ -47,8 +48,8 @@ def read_skill(path: Path) -> Skill:
     )
 
 
-def read_command(path: Path) -> CustomCommand:
-    document = read_document(path)
+def read_command(path: Path, home: Home) -> CustomCommand:
+    document = read_document(path, home)
     if not document.body:
         raise document.header.error("the command has no text")
     description = document.line("description") or document.body.partition("\n")[0].strip("# ")

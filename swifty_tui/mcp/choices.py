@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from swifty_tui.base.paths import project_folder, with_tilde, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.record import Record
 
 
@@ -16,8 +16,9 @@ class Choice(Record, omit_defaults=True):
 
 
 class Choices:
-    def __init__(self, project: Path, complain: Callable[[str], None]) -> None:
-        self._path = project_folder(project) / "mcp.json"
+    def __init__(self, project: Path, home: Home, complain: Callable[[str], None]) -> None:
+        self._path = home.project_state(project) / "mcp.json"
+        self._home = home
         self._complain = complain
         self._choices = self._read()
 
@@ -33,7 +34,7 @@ class Choices:
             # Read again, since another copy of Swifty may have saved choices about other servers.
             write_private(self._path, msgspec.json.encode(self._read() | {server: choice}))
         except OSError as error:
-            self._complain(f"Could not save {with_tilde(self._path)}: {error.strerror}.")
+            self._complain(f"Could not save {self._home.shorten(self._path)}: {error.strerror}.")
 
     def _read(self) -> dict[str, Choice]:
         try:
@@ -41,5 +42,5 @@ class Choices:
         except FileNotFoundError:
             return {}
         except (OSError, msgspec.DecodeError) as error:
-            self._complain(f"Ignoring the MCP choices in {with_tilde(self._path)}: {error}.")
+            self._complain(f"Ignoring the MCP choices in {self._home.shorten(self._path)}: {error}.")
             return {}

@@ -72,6 +72,11 @@ def _attempts(server: Server) -> list[tuple[str, bool]]:
 def _transport(server: Server, kind: str, wire: Wire) -> Any:
     if kind == "stdio":
         return open_process(
-            server.settings, server.around.project, server.around.environment, wire, server.log
+            server.settings,
+            server.around.project,
+            server.around.home,
+            server.around.environment,
+            wire,
+            server.log,
         )
-    return (open_http if kind == "http" else open_sse)(server.settings, wire)
+    return (open_http if kind == "http" else open_sse)(server.settings, server.around.home, wire)

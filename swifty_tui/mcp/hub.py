@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.choices import Choices
 from swifty_tui.mcp.interface import Host
@@ -25,10 +26,15 @@ __all__ = ["Host", "McpHub"]
 
 class McpHub:
     def __init__(
-        self, servers: Mapping[str, ServerSettings], project: Path, environment: Mapping[str, str], host: Host
+        self,
+        servers: Mapping[str, ServerSettings],
+        project: Path,
+        home: Home,
+        environment: Mapping[str, str],
+        host: Host,
     ) -> None:
-        self._choices = Choices(project, host.notify)
-        around = SharedByServers(project, environment, host, self._choices)
+        self._choices = Choices(project, home, host.notify)
+        around = SharedByServers(project, home, environment, host, self._choices)
         self.servers = {
             name: Server(name, slug, servers[name], around) for name, slug in server_slugs(servers).items()
         }
@@ -108,6 +114,14 @@ class McpHub:
     def resource_tools(self) -> Sequence[Tool]:
         """Empty while no server has resources."""
         return self._resource_tools if any(map(has_resources, self.servers.values())) else ()
+
+    def connecting(self) -> set[str]:
+        return {name for name, server in self.servers.items() if server.state == "connecting"}
+
+    def unavailable(self) -> list[str]:
+        return [
+            why for server in self.servers.values() if server.state != "off" and (why := server.refusal())
+        ]
 
     def instructions(self, server: str) -> str:
         return self._server(server).listing.instructions

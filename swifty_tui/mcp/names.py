@@ -5,12 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from swifty_tui.tools.interface import clean
+
 MAX_NAME = 64
 SHORT_SERVER = 20
-
-
-def clean(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", name)
 
 
 def digest(*parts: str) -> str:

@@ -7,7 +7,7 @@ from mcp.client import oauth
 from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 
 from swifty_tui.base.browser import open_in_browser
-from swifty_tui.base.paths import make_private_folder, swifty_home
+from swifty_tui.base.paths import Home, make_private_folder
 from swifty_tui.config.schema import IdentityProvider, OAuthSettings, ServerSettings
 from swifty_tui.mcp.interface import Host, ServerError, SignInNeeded
 from swifty_tui.mcp.wire import Wire
@@ -16,12 +16,12 @@ from swifty_tui.mcp.wire import Wire
 tls_context = functools.cache(lambda: httpx2.create_ssl_context())
 
 
-async def authorizer(settings: ServerSettings) -> oauth.UserAuth:
+async def authorizer(settings: ServerSettings, home: Home) -> oauth.UserAuth:
     """Adds a token to each request if one is stored, and raises if the server wants a sign-in."""
     url, options = settings.url or "", settings.oauth or OAuthSettings()
     issuer = options.issuer
     if options.client_id and not issuer:
-        issuer = await discover_issuer(url)
+        issuer = await discover_issuer(url, home)
         # Otherwise the MCP server could choose who receives the secret.
         if options.client_secret or options.private_key or options.identity_provider:
             raise ServerError(
@@ -38,28 +38,28 @@ async def authorizer(settings: ServerSettings) -> oauth.UserAuth:
         # Either setting is the user's word that this server's sign-in is the one they mean.
         allow_fixed_redirect_uri=bool(options.redirect_uri or options.client_metadata_url),
     )
-    return _user_auth(url, server_settings, options.client_metadata_url)
+    return _user_auth(url, home, server_settings, options.client_metadata_url)
 
 
-async def discover_issuer(url: str) -> str:
-    return (await _user_auth(url, oauth.ServerSettings()).discover()).authorization_server.issuer
+async def discover_issuer(url: str, home: Home) -> str:
+    return (await _user_auth(url, home, oauth.ServerSettings()).discover()).authorization_server.issuer
 
 
-async def sign_in(name: str, settings: ServerSettings, needed: SignInNeeded, host: Host) -> None:
+async def sign_in(name: str, settings: ServerSettings, needed: SignInNeeded, host: Host, home: Home) -> None:
     async def show(url: str) -> None:
         host.notify(f"Sign in to {name} in your browser. If none opened, go to {url}")
         open_in_browser(url)
 
     try:
-        await oauth.authorize_in_browser(await authorizer(settings), needed.challenge, open_url=show)
+        await oauth.authorize_in_browser(await authorizer(settings, home), needed.challenge, open_url=show)
     except Exception as error:
         raise Wire().explain(error) from error
 
 
 def _user_auth(
-    url: str, settings: oauth.ServerSettings, client_metadata_url: str | None = None
+    url: str, home: Home, settings: oauth.ServerSettings, client_metadata_url: str | None = None
 ) -> oauth.UserAuth:
-    folder = swifty_home() / "oauth"
+    folder = home.swifty / "oauth"
     make_private_folder(folder)
     app = oauth.OAuthApp(
         "Swifty",

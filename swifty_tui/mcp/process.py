@@ -16,6 +16,7 @@ import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.execution.processes import signal_group
 from swifty_tui.mcp.interface import MAX_MESSAGE_BYTES, TOO_LARGE, ServerError
@@ -138,11 +139,16 @@ class Pipes(asyncio.SubprocessProtocol):
 
 @contextlib.asynccontextmanager
 async def open_process(
-    settings: ServerSettings, project: Path, environment: Mapping[str, str], wire: Wire, log: ServerLog
+    settings: ServerSettings,
+    project: Path,
+    home: Home,
+    environment: Mapping[str, str],
+    wire: Wire,
+    log: ServerLog,
 ) -> AsyncIterator[tuple[Any, Pipes]]:
     pipes = Pipes(wire, log)
     with pipes.incoming, pipes.deliver:
-        group = await _start(pipes, settings, project, environment)
+        group = await _start(pipes, settings, project, home, environment)
         with contextlib.closing(pipes.process), _killed_at_the_end(group):
             try:
                 yield pipes.incoming, pipes
@@ -155,17 +161,17 @@ async def open_process(
 
 
 async def _start(
-    pipes: Pipes, settings: ServerSettings, project: Path, environment: Mapping[str, str]
+    pipes: Pipes, settings: ServerSettings, project: Path, home: Home, environment: Mapping[str, str]
 ) -> int:
     """Returns the new process group."""
-    command = os.path.expanduser(settings.command or "")  # noqa: PTH111 - Path would drop a leading "./"
+    command = home.expand(settings.command or "")
     inherited = {name: value for name, value in environment.items() if INHERITED.fullmatch(name)}
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
             lambda: pipes,
             command,
             *settings.args,
-            cwd=project / Path(settings.cwd or ".").expanduser(),
+            cwd=project / home.expand(settings.cwd or "."),
             env=inherited | settings.env,
             start_new_session=True,
         )

@@ -9,6 +9,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.interface import MAX_MESSAGE_BYTES, TOO_LARGE
 from swifty_tui.mcp.oauth import authorizer, tls_context
@@ -56,9 +57,9 @@ class Lifeline(httpx2.AsyncByteStream):
 
 
 @contextlib.asynccontextmanager
-async def open_http(settings: ServerSettings, wire: Wire) -> AsyncIterator[Any]:
+async def open_http(settings: ServerSettings, home: Home, wire: Wire) -> AsyncIterator[Any]:
     async with (
-        await _client(settings, wire, old_transport=False) as client,
+        await _client(settings, home, wire, old_transport=False) as client,
         streamable_http_client(
             settings.url or "",
             http_client=client,
@@ -70,8 +71,8 @@ async def open_http(settings: ServerSettings, wire: Wire) -> AsyncIterator[Any]:
 
 
 @contextlib.asynccontextmanager
-async def open_sse(settings: ServerSettings, wire: Wire) -> AsyncIterator[Any]:
-    client = await _client(settings, wire, old_transport=True)
+async def open_sse(settings: ServerSettings, home: Home, wire: Wire) -> AsyncIterator[Any]:
+    client = await _client(settings, home, wire, old_transport=True)
     async with sse_client(
         settings.url or "",
         httpx_client_factory=lambda headers=None, timeout=None, auth=None: client,
@@ -80,14 +81,16 @@ async def open_sse(settings: ServerSettings, wire: Wire) -> AsyncIterator[Any]:
         yield streams
 
 
-async def _client(settings: ServerSettings, wire: Wire, old_transport: bool) -> httpx2.AsyncClient:
+async def _client(
+    settings: ServerSettings, home: Home, wire: Wire, old_transport: bool
+) -> httpx2.AsyncClient:
     has_key = (
         any(name.lower() == "authorization" for name in settings.headers)
         or httpx2.URL(settings.url or "").userinfo
     )
     return httpx2.AsyncClient(
         headers={"Accept-Encoding": "identity"} | settings.headers,  # so that the limit counts real bytes
-        auth=None if has_key else await authorizer(settings),
+        auth=None if has_key else await authorizer(settings, home),
         timeout=TIMEOUT,
         verify=tls_context(),
         event_hooks={"response": [functools.partial(_watch, wire, old_transport)]},

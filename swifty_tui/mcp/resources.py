@@ -7,7 +7,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.mcp.server import Server
 from swifty_tui.mcp.tool import external_action, to_output
-from swifty_tui.tools.interface import Action, ToolContext, ToolOutput
+from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits
 
 
 def has_resources(server: Server) -> bool:
@@ -29,7 +29,7 @@ def _named_server(servers: Mapping[str, Server], name: str) -> Server:
 
 
 class ListResources:
-    read_only = True
+    traits = Traits(read_only=True)
     spec = ToolSpec(
         "ListResources",
         "List the resources (documents and data) and URI templates of one MCP server, or of all.",
@@ -55,7 +55,7 @@ class ListResources:
 
 
 class ReadResource:
-    read_only = True
+    traits = Traits(read_only=True)
     spec = ToolSpec(
         "ReadResource",
         "Read a resource of an MCP server by its URI.",

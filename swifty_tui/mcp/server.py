@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from swifty_tui.base.errors import ToolError
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.mcp.choices import Choices
 from swifty_tui.mcp.interface import ConnectionLost, Host, Listing, ServerError, SignInNeeded
@@ -32,6 +33,7 @@ class SharedByServers:
     """What all the servers of a hub share."""
 
     project: Path
+    home: Home
     environment: Mapping[str, str]
     host: Host
     choices: Choices
@@ -190,7 +192,7 @@ class Server:
             if needed:
                 sign_ins -= 1
                 self._report("connecting", "waiting for the sign-in in the browser")
-                await sign_in(self.name, self.settings, needed, self.around.host)
+                await sign_in(self.name, self.settings, needed, self.around.host, self.around.home)
             try:
                 await self._serve_with_retries()
             except SignInNeeded as error:

@@ -13,7 +13,7 @@ from swifty_tui.llm.tokens import count_tool
 from swifty_tui.mcp.interface import Blob, ListedTool, ServerReply
 from swifty_tui.mcp.names import full_name, short_names
 from swifty_tui.tools.images import MAX_IMAGE_BYTES, image_kind
-from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, Traits
 
 if TYPE_CHECKING:
     from swifty_tui.mcp.server import Server
@@ -24,7 +24,7 @@ class McpTool:
         self._server = server
         self._listed = listed
         self.spec = ToolSpec(name, listed.description, listed.schema)
-        self.read_only = listed.read_only
+        self.traits = Traits(read_only=listed.read_only)
 
     @functools.cached_property
     def tokens(self) -> int:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from swifty_tui.base.paths import project_folder, with_tilde, write_private
+from swifty_tui.base.paths import Home, write_private
 from swifty_tui.config.rules import exact_rule
 from swifty_tui.config.schema import ConfigError, PermissionRule
 from swifty_tui.permissions.matching import Matcher, harshest
@@ -20,14 +20,16 @@ from swifty_tui.tools.interface import Action
 
 
 class Permissions:
-    def __init__(self, project: Path, rules: Sequence[PermissionRule], mode: PermissionMode) -> None:
-        self._policy = Policy(real_path(project), mode)
-        self._store = project_folder(project) / "permissions.json"
-        self._policy.rules += (Matcher(each.rule, each.effect, self._policy.project) for each in rules)
+    def __init__(
+        self, project: Path, home: Home, rules: Sequence[PermissionRule], mode: PermissionMode
+    ) -> None:
+        self._policy = Policy(real_path(project), home, mode)
+        self._store = home.project_state(project) / "permissions.json"
+        self._policy.rules += (Matcher(each.rule, each.effect, self._policy.project, home) for each in rules)
         try:
             self._allow(self._stored())
         except (OSError, ValueError) as error:
-            raise ConfigError(f"{with_tilde(self._store)}: {error}. Mend or delete the file.") from error
+            raise ConfigError(f"{home.shorten(self._store)}: {error}. Mend or delete the file.") from error
 
     @property
     def mode(self) -> PermissionMode:
@@ -80,7 +82,9 @@ class Permissions:
         write_private(self._store, msgspec.json.format(msgspec.json.encode(merged)) + b"\n")
 
     def _allow(self, rules: Iterable[str]) -> None:
-        self._policy.rules += (Matcher(rule, "allow", self._policy.project) for rule in rules)
+        self._policy.rules += (
+            Matcher(rule, "allow", self._policy.project, self._policy.home) for rule in rules
+        )
 
     def _stored(self) -> list[str]:
         if not self._store.exists():

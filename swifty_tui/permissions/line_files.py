@@ -17,7 +17,7 @@ class LineFiles:
     def __init__(self, script: Script, policy: Policy, line_rule: str, allows_all: bool) -> None:
         self._script, self._policy, self._line_rule, self._allows_all = script, policy, line_rule, allows_all
         self.guarded = bool(policy.restricting("ReadFile", *WRITERS))
-        self._reach = Reach(policy.project)
+        self._reach = Reach(policy.project, policy.home)
         self._git_runs_programs: bool | None = None
         for at, command in enumerate(script.commands):
             if command.program in ("cd", "pushd"):

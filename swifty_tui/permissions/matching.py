@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.config.rules import parse_rule
 from swifty_tui.permissions.verdict import Effect, Verdict
 from swifty_tui.project.tree import escape_glob, glob_regex
@@ -18,11 +19,12 @@ _WILDCARD = re.compile(r"(?<!\\)\*")
 class Matcher:
     """One rule. Deny and ask rules match generously, allow rules strictly."""
 
-    def __init__(self, text: str, effect: Effect, project: Path) -> None:
+    def __init__(self, text: str, effect: Effect, project: Path, home: Home) -> None:
         rule = parse_rule(text)
         self.text, self.effect, self.pattern = text, effect, rule.pattern
         self.restricts = effect != "allow"
         self._project = project
+        self._home = home
         name = re.sub("_+", "_+", rule.tool) if self.restricts else rule.tool
         self._name = re.compile(name.replace("*", ".*"))
         self._literals = [piece.replace(r"\*", "*") for piece in _WILDCARD.split(rule.pattern)]
@@ -61,7 +63,7 @@ class Matcher:
             root = Path("/") if self.restricts else self._project
             patterns = {f"{escape_glob(str(root).rstrip('/'))}/**/{pattern}"}
         else:
-            patterns = _anchored(pattern, self._project)
+            patterns = _anchored(pattern, self._project, self._home)
         body = "|".join(glob_regex(each.removesuffix("/**").rstrip("/")) for each in patterns)
         # A rule on a folder covers what is in it. On macOS another case names the same file.
         return re.compile(rf"(?s)(?:{body})(?:/.*)?", re.IGNORECASE if self.restricts else 0)
@@ -70,12 +72,12 @@ class Matcher:
         return self.matches_all or bool(self._path_regex.fullmatch(path))
 
 
-def _anchored(pattern: str, project: Path) -> set[str]:
+def _anchored(pattern: str, project: Path, home: Home) -> set[str]:
     """The absolute pattern, as written and with the links in its fixed part resolved."""
     fixed = re.split(r"[*?\[\\]", pattern)[0]
     if fixed != pattern:
         fixed = fixed[: fixed.rfind("/") + 1]
-    base = project / os.path.expanduser(fixed)  # noqa: PTH111 (Path's raises on an unknown user)
+    base = project / home.expand(fixed)
     rest = pattern[len(fixed) :]
     return {f"{escape_glob(form(base)).rstrip('/')}/{rest}" for form in (os.path.normpath, os.path.realpath)}
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.permissions.matching import Matcher, harshest
 from swifty_tui.permissions.sensitive import is_protected, is_secret
 from swifty_tui.permissions.verdict import ALLOW, Verdict, question, strictest
@@ -19,6 +20,7 @@ PLAN_REFUSAL = Verdict("deny", "plan mode changes nothing: only reading and plai
 @dataclass
 class Policy:
     project: Path
+    home: Home
     mode: PermissionMode
     rules: list[Matcher] = field(default_factory=list)
     readable: tuple[str, ...] = ()
@@ -101,7 +103,7 @@ class Policy:
         return test(rule.pattern) or (rule.is_exact and not rule.matches_path(str(Path(path).parent)))
 
     def _shown(self, path: str) -> str:
-        return display_name(Path(path), self.project)
+        return display_name(Path(path), self.project, self.home)
 
     def _rule_for(self, tool: str, path: str) -> str:
         name = self._shown(path)
@@ -110,7 +112,7 @@ class Policy:
     def _rule_around(self, tool: str, path: str) -> str:
         """The file's folder, unless that is as wide as the home folder."""
         folder = Path(path) if os.path.isdir(path) else Path(path).parent  # noqa: PTH112
-        return self._rule_for(tool, path if Path.home().is_relative_to(folder) else str(folder))
+        return self._rule_for(tool, path if self.home.folder.is_relative_to(folder) else str(folder))
 
 
 def _ruling(rules: list[Matcher], names: set[str]) -> Verdict | None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from swifty_tui.base.paths import Home
 from swifty_tui.execution.shell_syntax import Word
 
 MAX_PATHS = 5_000
@@ -19,7 +20,8 @@ class Unknowable(Exception):
 class Reach:
     """A `cd` may fail or sit in a subshell, so a path is looked up in every folder that the line visits."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, home: Home) -> None:
+        self._home = home
         self.folders = [str(project)]
         self._lost = False
 
@@ -30,7 +32,7 @@ class Reach:
             self._lost = True
         else:
             # bash takes `link/..` to be where the link is; the system, where it leads.
-            paths = [_joined(folder, targets[0].text) for folder in self.folders]
+            paths = [self._joined(folder, targets[0].text) for folder in self.folders]
             forms = [form(path) for path in paths for form in (os.path.normpath, os.path.realpath)]
             arrives = for_good and all(os.access(f"{form}/.", os.X_OK) for form in forms)
             self.folders = list(dict.fromkeys(forms if arrives else [*self.folders, *forms]))
@@ -38,14 +40,18 @@ class Reach:
     def paths(self, word: Word) -> list[str]:
         if word.kind == "dynamic" or (self._lost and not word.text.startswith(("/", "~"))):
             raise Unknowable
-        written = [_joined(folder, word.text) for folder in self.folders]
+        written = [self._joined(folder, word.text) for folder in self.folders]
         if word.kind == "plain":
             return written
         # Python reads these classes differently, and bash before 5.2 lets `.*` match `..`.
         if "[:" in word.pattern or "[^" in word.pattern or "/.*/" in f"/{word.pattern}":
             raise Unknowable
-        patterns = (_joined(glob.escape(folder), word.pattern) for folder in self.folders)
+        patterns = (self._joined(glob.escape(folder), word.pattern) for folder in self.folders)
         return bounded(itertools.chain.from_iterable(map(glob.iglob, patterns)), MAX_PATHS) or written
+
+    def _joined(self, folder: str, name: str) -> str:
+        name = self._home.expand(name.replace("\0", ""))
+        return os.path.join(folder, name)  # noqa: PTH118 (Path would drop `./`)
 
 
 def bounded(paths: Iterator[str], most: int) -> list[str]:
@@ -53,8 +59,3 @@ def bounded(paths: Iterator[str], most: int) -> list[str]:
     if len(found) > most:
         raise Unknowable
     return found
-
-
-def _joined(folder: str, name: str) -> str:
-    name = name.replace("\0", "")
-    return os.path.join(folder, os.path.expanduser(name))  # noqa: PTH111, PTH118 (Path would drop `./`)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
@@ -21,9 +21,9 @@ SLICE_BYTES = 1 << 16
 class FileIndex:
     """Lists nothing until it is first asked, and nothing while it is not."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, environment: Mapping[str, str]) -> None:
         self.project = project
-        self.environment = dict(os.environ)
+        self.environment = environment
         self._listing: bytes | None = None
         self._blocks: list[Block] = []
         self._listed_at = -math.inf

@@ -9,12 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.paths import with_tilde, write_atomically
+from swifty_tui.base.paths import Home, write_atomically
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
-from swifty_tui.project.diffs import unified_diff
-
-__all__ = ["file_version", "replace_file", "unified_diff"]
 
 BLOCK_BYTES = 1 << 20
 # Smaller files are hashed every time, since two quick writes can leave the same time stamps.
@@ -85,16 +82,16 @@ def recordable_path(path: Path) -> Path:
     return target
 
 
-def locate(name: str, project: Path) -> Path:
+def locate(name: str, project: Path, home: Home) -> Path:
     """The absolute path that the model means. Links stay in it, so that rules see both names."""
     if "\0" in name:
         raise ToolError("A path cannot contain a NUL character.")
-    path = project / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on an unknown user)
+    path = project / home.expand(name)
     return real_path(path) if ".." in path.parts else path
 
 
-def display_name(path: Path, project: Path) -> str:
-    name = str(path.relative_to(project)) if path.is_relative_to(project) else with_tilde(path)
+def display_name(path: Path, project: Path, home: Home) -> str:
+    name = str(path.relative_to(project)) if path.is_relative_to(project) else home.shorten(path)
     return os.fsencode(name).decode(errors="replace")
 
 

@@ -1,5 +1,6 @@
 """What a front end can ask of the engine."""
 
+import re
 from typing import Any, Literal
 
 from swifty_tui.base.record import Record
@@ -17,7 +18,6 @@ class Prompt(Command):
     """Starts a turn, or joins the running one at its next round. The engine attaches `@` mentions."""
 
     text: str
-    synthetic: bool = False
 
 
 class RunShell(Command):
@@ -29,6 +29,12 @@ class RunShell(Command):
 class RunSlashCommand(Command):
     name: str
     arguments: str = ""
+
+
+def split_slash_command(text: str) -> tuple[str, str] | None:
+    """Returns the name and the arguments of `/name arguments`, or None for any other text."""
+    found = re.fullmatch(r"/(\S+)\s*(.*)", text, re.DOTALL)
+    return (found[1], found[2]) if found else None
 
 
 class Retry(Command):

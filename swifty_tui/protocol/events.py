@@ -5,6 +5,7 @@ from typing import Any, Literal
 from swifty_tui.base.record import Tagged
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.values import (
+    CallLabel,
     ContextItem,
     ConversationRow,
     FileRestore,
@@ -149,6 +150,7 @@ class ToolStarted(Event, tag="tool_started"):
     name: str
     arguments: dict[str, Any]
     parent_call_id: str | None = None  # set for the steps of a delegated task
+    label: CallLabel = CallLabel()
 
 
 class ToolProgressed(Event, tag="tool_progressed"):
@@ -170,6 +172,7 @@ class ToolFinished(Event, tag="tool_finished"):
     exit_status: int | None = None
     spill: Spill | None = None
     parent_call_id: str | None = None
+    label: CallLabel = CallLabel()
 
 
 # The context

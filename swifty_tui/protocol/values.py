@@ -12,6 +12,15 @@ Trigger = Literal["auto", "manual", "overflow"]
 Outcome = Literal["finished", "interrupted", "failed", "stopped"]
 SteerAction = Literal["pin", "unpin", "drop", "restore", "snip", "edit_summary", "uncompact"]
 ServerState = Literal["off", "connecting", "ready", "sign-in needed", "failed"]
+CallKind = Literal["read", "edit", "search", "execute", "fetch", "task", "todo", "skill", "other"]
+
+
+class CallLabel(Record):
+    """A tool call as its tool describes it, so that front ends need not know tools by name."""
+
+    kind: CallKind = "other"
+    subject: str = ""  # what the call is about, in a few words
+    path: str = ""  # the file or folder that it names, relative if it is in the project
 
 
 class Spill(Record):
@@ -59,8 +68,7 @@ class Gauge(Record):
     cache_hit_rate: float | None = None
     cache_warm_until: float | None = None  # Unix time; None before the first request
     last_cache_miss: str = ""
-    cold_tokens: int = 0  # what a request to a cold cache would be billed for again
-    cold_cost: float | None = None
+    cold_cost: float | None = None  # of the next request, if the cache is cold
     cost: float | None = None  # dollars; None when the model has no known price
 
 

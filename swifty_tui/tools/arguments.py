@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.llm.interface import ToolCall, ToolSpec
 
 KINDS = {
     str: {"string"},
@@ -30,6 +30,48 @@ PLAIN_KEYWORDS = {
 ANNOTATIONS = {"description", "title", "default", "$schema"}
 SHOWN_PROBLEMS = 5
 PROBLEM_CHARS = 300
+
+
+# Only a spec: a call of it is unwrapped, so that rules, hooks and the screen see the real tool.
+CALL_TOOL = ToolSpec(
+    "CallTool",
+    "Call a deferred tool whose definition ToolSearch returned.",
+    {
+        "type": "object",
+        "properties": {
+            "name": {"type": "string"},
+            "arguments": {"type": "object", "additionalProperties": True},
+        },
+        "required": ["name", "arguments"],
+    },
+)
+
+
+def unwrap(name: str, written: object) -> tuple[str, object]:
+    """Returns the name and the arguments of the tool that a call means, directly or through CallTool."""
+    while name == CALL_TOOL.name:
+        call = parse_arguments(written, CALL_TOOL)
+        # Small models also put the tool's arguments beside its name.
+        written = call.get("arguments", {key: value for key, value in call.items() if key != "name"})
+        name = check_arguments(call | {"arguments": {}}, CALL_TOOL)["name"]
+    return name, written
+
+
+def shown_call(call: ToolCall) -> tuple[str, dict[str, Any]]:
+    """Returns a call's real name and its arguments, as far as they can be read."""
+    try:
+        name, written = unwrap(call.name, call.arguments)
+    except ToolError:
+        return call.name, {}
+    return name, as_object(written)
+
+
+def as_object(written: object) -> dict[str, Any]:
+    """Returns the JSON object that a model wrote, or an empty one if it wrote anything else."""
+    try:
+        return parse_arguments(written, CALL_TOOL)
+    except ToolError:
+        return {}
 
 
 def parse_arguments(written: object, spec: ToolSpec) -> dict[str, Any]:

@@ -1,14 +1,18 @@
 """What a tool is. A call is first prepared, then judged by the permissions, then run."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from swifty_tui.base.masking import Masker
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
+from swifty_tui.extensions.prompts import Skill
 from swifty_tui.llm.interface import Image, ToolSpec
-from swifty_tui.protocol.values import Todo
+from swifty_tui.project import files
+from swifty_tui.protocol.values import CallKind, Todo
 
 
 class FileRead(Record):
@@ -50,12 +54,26 @@ class ToolOutput:
     saved: Path | None = None
 
 
+class Jobs(Protocol):
+    """A session's background commands. Each method returns what the job has printed since the last look."""
+
+    async def start(self, command: str, context: "ToolContext") -> ToolOutput: ...
+
+    async def read(self, job_id: int, wait: float, context: "ToolContext") -> ToolOutput: ...
+
+    async def stop(self, job_id: int) -> None: ...
+
+    def command_of(self, job_id: int) -> str:
+        """Raises `ToolError` if there is no such job."""
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """What one call may use."""
 
     call_id: str
     project: Path
+    home: Home
     environment: Mapping[str, str]  # as it was at launch
     mask: Masker
     max_chars: int  # a result above either limit is spilled
@@ -71,6 +89,16 @@ class ToolContext:
     progress: Callable[[str], None]
     # Like `may_read`, for the files of a folder outside the project whose search was approved.
     may_read_outside: Callable[[Path], bool]
+    jobs: Jobs
+    skills: Mapping[str, Skill]
+    # Runs a task in a fresh context, and returns its report.
+    delegate: Callable[[str], Awaitable[str]]
+
+    def locate(self, name: str) -> Path:
+        return files.locate(name, self.project, self.home)
+
+    def display_name(self, path: Path) -> str:
+        return files.display_name(path, self.project, self.home)
 
 
 @dataclass(frozen=True)
@@ -85,13 +113,35 @@ class Action:
     diff: str = ""
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What the rest of Swifty needs to know about a tool, so that nothing else goes by its name."""
+
+    kind: CallKind = "other"
+    read_only: bool = False  # neighbouring calls of such tools run side by side
+    always_loaded: bool = False  # its definition is in every request
+    needs: Literal["skills", "user"] | None = None  # a delegated task has no user
+    subject: Callable[[Mapping[str, Any]], object] = lambda _: None  # puts arguments of any shape into words
+    path: str = ""  # the argument that names a file or folder
+    written: str = ""  # the argument that may hold a long text, which a snip can take out
+    replaces_file: bool = False  # that argument is the file's whole content
+
+
+def argument(name: str) -> Callable[[Mapping[str, Any]], object]:
+    return lambda arguments: arguments.get(name)
+
+
+def clean(name: str) -> str:
+    """Returns a tool's name with only the characters that every provider accepts."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)
+
+
 class Tool(Protocol):
     @property
     def spec(self) -> ToolSpec: ...
 
     @property
-    def read_only(self) -> bool:
-        """Neighbouring calls of read-only tools run side by side."""
+    def traits(self) -> Traits: ...
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         """Changes nothing. The arguments already match the schema. May raise `ToolError`, as may `run`."""

@@ -65,12 +65,12 @@ def load_theme(name: str, home: Home) -> Theme:
 
 
 def read_theme(path: Path, home: Home) -> Theme:
-    file = load_yaml(path, ThemeFile)
+    file = load_yaml(path, ThemeFile, home)
     fields = structs.asdict(file)
     colours = {key: value for key, value in fields.items() if key != "name" and isinstance(value, str)}
     for key, value in (colours | file.variables).items():
         if not _is_valid(key, value, is_variable=key not in colours):
-            written = read_nodes(path).entries("the file")
+            written = read_nodes(path, home).entries("the file")
             place = written[key] if key in colours else written["variables"].entries("variables")[key]
             raise place.error(f"{key}: {value!r} is not valid here.")
     fields["name"] = re.sub(r"[^A-Za-z0-9-]", "-", path.stem)  # Textual makes a CSS class of it

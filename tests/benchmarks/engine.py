@@ -14,6 +14,7 @@ from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall
 from swifty_tui.protocol import commands, events
 from tests.support.conversations import prose
 from tests.support.engine import Driver, write_config
+from tests.support.home import scratch_home
 from tests.support.pty_app import PtyApp
 
 ROUNDS = 100
@@ -42,7 +43,7 @@ class InstantModel:
 
 def record(project, messages, result_tokens, summary_every=None):
     """Writes a conversation, and returns its size in bytes."""
-    conversation = start_conversation(project)
+    conversation = start_conversation(project, scratch_home())
     conversation.append(entries.UserMessage("Begin."))
     texts = [prose(result_tokens, seed) for seed in range(50)]
     for number in range(messages // 2):
@@ -58,7 +59,7 @@ def record(project, messages, result_tokens, summary_every=None):
 
 def round_ms(project, messages, summary_every=None):
     record(project, messages, 150, summary_every)
-    engine = Driver(project, make_model=InstantModel, continue_latest=True, max_rounds=ROUNDS)
+    engine = Driver(project, make_model=lambda _: InstantModel(), continue_latest=True, max_rounds=ROUNDS)
     engine.wait(events.GaugeChanged)
     engine.turn()
     started = time.process_time()
@@ -106,7 +107,7 @@ def resume(project):
 def picker_seconds(project):
     for _ in range(1_000):
         record(project, 10, 150)
-    engine = Driver(project, make_model=InstantModel)
+    engine = Driver(project, make_model=lambda _: InstantModel())
     engine.wait(events.GaugeChanged)
     started = time.perf_counter()
     engine.ask(commands.ListConversations(), events.ConversationsListed)

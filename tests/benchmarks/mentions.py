@@ -24,7 +24,7 @@ def fill(project):
 
 
 async def measure(project):
-    index = FileIndex(project)
+    index = FileIndex(project, os.environ)
     started = time.perf_counter()
     listing, stall = asyncio.create_task(index.complete("")), 0
     while not listing.done():

@@ -23,12 +23,13 @@ from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Header, Result, Setup, UserMessage
 from swifty_tui.conversation.log import Log
 from swifty_tui.conversation.narration import as_object
-from swifty_tui.conversation.outputs import Outputs, outputs_root
+from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.reads import known_version
 from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall, Usage
 from swifty_tui.llm.tokens import FRAME_TOKENS, count_message
 from swifty_tui.tools.builtin.bash import only_prints_files
 from swifty_tui.tools.interface import FileChange, FileRead, ResultFacts
+from tests.support.home import scratch_home
 
 TIMINGS = ("never", "always", "pressure", "auto")
 READ_PRICE, WRITE_PRICE, OUTPUT_PRICE = 0.1, 1.25, 5
@@ -115,8 +116,10 @@ class Replay:
         self.provider, self.files = Provider(), Files()
         self.edits = self.rereads = 0
         self._seen = set()
-        outputs = Outputs(outputs_root() / "0a1b2c3d")
-        conversation = Conversation(Log(folder / "log"), outputs, lambda: self.provider.now)
+        outputs = Outputs(scratch_home().outputs / "0a1b2c3d", scratch_home())
+        conversation = Conversation(
+            folder, Log(folder / "log", scratch_home()), outputs, lambda: self.provider.now
+        )
         conversation.append(Header(FORMAT, "replay", "replay"))
         model = ChosenModel(ModelSettings("recorded"), ModelInfo(window))
         self.context = Context(conversation, model, CompactionSettings(timing), lambda _: None)

@@ -17,6 +17,7 @@ from swifty_tui.project.files import unified_diff
 from swifty_tui.tools.builtin.bash import Bash
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.search import Glob, Grep
+from tests.support.home import scratch_home
 from tests.support.permissions import permissions
 from tests.support.tools import run_tool, tool_context
 
@@ -48,7 +49,10 @@ def call(tool, context, **arguments):
 
 
 def searches(folder):
-    context, figures = tool_context(folder, may_read=Permissions(folder, [], "default").may_read), {}
+    context, figures = (
+        tool_context(folder, may_read=Permissions(folder, scratch_home(), [], "default").may_read),
+        {},
+    )
     for label, tool, pattern, arguments in SEARCHES:
         figures[f"{label}: CPU s"] = ours = cost(call, tool(), context, pattern=pattern)
         if shutil.which("rg"):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from swifty_tui.config.load import load_config
 from swifty_tui.config.models import choose_model, configured_keys
 from swifty_tui.config.schema import CompactionSettings, Config, ConfigError, ServerSettings
+from tests.support.home import load_config
 
 
 def test_no_file_is_needed(project, home):

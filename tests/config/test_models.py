@@ -3,9 +3,9 @@ import itertools
 import pytest
 import yaml
 
-from swifty_tui.config.load import load_config
 from swifty_tui.config.models import choose_model, configured_keys
 from swifty_tui.config.schema import ModelSettings
+from tests.support.home import load_config
 
 URL, OTHER = "https://gateway.example/v1", "https://other.example/v1"
 USER = f"""

@@ -1,8 +1,12 @@
 import pytest
 
-from swifty_tui.config.load import load_config
 from swifty_tui.config.schema import Config
-from swifty_tui.config.trust import distrust, trust
+from swifty_tui.config.trust import store_answer
+from tests.support.home import load_config, scratch_home
+
+
+def trust(project, loaded, trusted=True):
+    store_answer(project, scratch_home(), loaded.digest, trusted)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_trust_is_for_one_folder(project, project_file, tmp_path):
 
 def test_a_no_is_remembered(project, project_file):
     project_file.write_text("verify: make")
-    distrust(project, load_config(project))
+    trust(project, load_config(project), False)
     loaded = load_config(project)
     assert (loaded.config.verify, len(loaded.withheld), loaded.undecided) == (None, 1, False)
 

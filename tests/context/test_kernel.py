@@ -14,12 +14,13 @@ from swifty_tui.conversation import entries
 from swifty_tui.conversation.archive import resume_conversation, start_conversation
 from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall
 from tests.support.conversations import hostile_plan, prose, saved_file
+from tests.support.home import scratch_home
 
 
 @pytest.fixture
 def context(project):
     """A prompt, twelve answered rounds, and a thirteenth that the model has not seen."""
-    conversation = start_conversation(project)
+    conversation = start_conversation(project, scratch_home())
     model = ChosenModel(ModelSettings("m"), ModelInfo(32_000))
     context = Context(conversation, model, CompactionSettings(), lambda event: None)
     context.commit(entries.Setup("m", "The system prompt.", ()))
@@ -96,6 +97,6 @@ def test_whatever_is_committed_nothing_is_lost_and_a_resume_agrees(context, proj
         elif live[item.id].message.text != item.message.text:
             assert saved_file(live[item.id].message.text).read_text() == item.original
 
-    resumed = resume_conversation(project, context.conversation.id)
+    resumed = resume_conversation(project, scratch_home(), context.conversation.id)
     resumed.log.close()
     assert resumed.view.live == context.view.live

@@ -5,14 +5,15 @@ import time
 import pytest
 
 from swifty_tui.cli.main import main
-from swifty_tui.conversation.archive import list_conversations, sessions_folder
+from swifty_tui.conversation.archive import list_conversations
 from swifty_tui.conversation.log import Log
 from swifty_tui.protocol import commands, events
+from tests.support.home import scratch_home
 from tests.support.model_server import call, say
 
 
 def only_log():
-    (log,) = sessions_folder().glob("*.jsonl")
+    (log,) = scratch_home().sessions.glob("*.jsonl")
     return log
 
 
@@ -56,7 +57,7 @@ def test_a_second_swifty_goes_on_in_a_copy(earlier, start, server):
     earlier.finish("From the first.")
     assert "héllo" in server.requests[-2].text
     assert b"From the second" not in original.read_bytes()
-    assert len(list(sessions_folder().iterdir())) == 2
+    assert len(list(scratch_home().sessions.iterdir())) == 2
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_the_picker_lists_this_projects_conversations_and_no_empty_ones(earlier,
     earlier.ask(commands.NewConversation(), events.ConversationOpened)
     (row,) = earlier.ask(commands.ListConversations(), events.ConversationsListed).conversations
     assert (row.conversation_id, row.title) == (first, "What does it say?")
-    assert not list(list_conversations(tmp_path))
+    assert not list(list_conversations(tmp_path, scratch_home()))
     assert len(earlier.ask(commands.ResumeConversation(first), events.ConversationOpened).history) == 4
 
 

@@ -1,10 +1,12 @@
+import os
+
 from swifty_tui.demo.stage import staged
 from swifty_tui.protocol import commands, events
 from tests.support.engine import Driver
 
 
 def test_the_demo_spills_snips_summarises_and_fixes_the_bug(home):
-    with staged(interactive=False, pace=0) as (launch, thread):
+    with staged(os.environ, interactive=False, pace=0) as (launch, thread):
         engine = Driver(launch.project, thread)
         engine.finish()
         results = engine.all(events.ToolFinished)

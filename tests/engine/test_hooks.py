@@ -4,7 +4,10 @@ import os
 import pytest
 
 from swifty_tui.config.schema import Hook, HookSettings
-from swifty_tui.engine.hooks import MAX_OUTPUT_BYTES, Hooks, Offer
+from swifty_tui.conversation.archive import start_conversation
+from swifty_tui.engine.hooks import MAX_OUTPUT_BYTES, Hooks
+from swifty_tui.engine.limits import Continuation
+from tests.support.home import scratch_home
 
 
 @pytest.fixture
@@ -19,21 +22,26 @@ def hooks(project, warnings):
             event: tuple(Hook(hook) if isinstance(hook, str) else hook for hook in listed)
             for event, listed in events.items()
         }
-        return Hooks(HookSettings(**settings), project, dict(os.environ), warnings.append)
+        return Hooks(
+            HookSettings(**settings),
+            project,
+            dict(os.environ),
+            start_conversation(project, scratch_home()),
+            warnings.append,
+        )
 
     return hooks
 
 
 async def test_a_hook_gets_the_facts_as_data(hooks, project):
     runner = hooks(before_tool=["cat > seen.json"])
-    runner.conversation = ("abc", "/logs/abc.jsonl")
     arguments = {"command": "$(touch made) 中 \udc80"}
     assert await runner.before_tool("Bash", arguments) is None
     assert json.loads((project / "seen.json").read_text()) == {
         "event": "before_tool",
         "project": str(project),
-        "conversation_id": "abc",
-        "log_path": "/logs/abc.jsonl",
+        "conversation_id": runner.conversation.id,
+        "log_path": str(runner.conversation.log.path),
         "tool": "Bash",
         "arguments": arguments,
     }
@@ -92,7 +100,7 @@ async def test_hooks_give_a_summary_its_focus_and_a_broken_one_only_warns(hooks,
 
 async def test_the_first_offer_wins(hooks, project, warnings):
     offer = """echo '{"text": "Go on", "kind": "verify", "visible": false}'"""
-    assert await hooks(stop=["echo done", offer, "touch late"]).on_stop("Done.", 0) == Offer(
+    assert await hooks(stop=["echo done", offer, "touch late"]).on_stop("Done.", 0) == Continuation(
         "Go on", "verify", False
     )
     assert not (project / "late").exists() and not warnings

@@ -1,6 +1,6 @@
 import threading
 
-from swifty_tui.engine.mentions import find_mentions
+from swifty_tui.engine.input import find_mentions
 from swifty_tui.protocol import commands, events
 from tests.support.conversations import play, prose
 from tests.support.model_server import call, say

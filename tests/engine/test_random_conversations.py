@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from swifty_tui.context.compactor import Compactor
-from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.conversation.item import Item
 from swifty_tui.protocol import commands, events
 from tests.support.auditor import Auditor
 from tests.support.conversations import hostile_plan, printing, prose
 from tests.support.engine import SUMMARY, asks_for_summary, plain_mcp_server
+from tests.support.home import scratch_home
 from tests.support.model_server import KEY, call, fail, say
 
 PROMPT = "Keep these words: KESTREL."
@@ -154,7 +154,7 @@ def test_a_soak_leaves_nothing_behind(start, server, project, rounds):
     player.engine.listing()
     assert items_in_memory() <= items_before, "what grew was the conversation, and it goes with it"
     player.engine.close()
-    (log,) = sessions_folder().iterdir()
+    (log,) = scratch_home().sessions.iterdir()
     print(f"early {early}, late {late}, {tasks} tasks, a log of {log.stat().st_size} bytes")
     assert late[0] - early[0] < (40 << 20) + 2 * log.stat().st_size
     assert late[1] - early[1] < 15

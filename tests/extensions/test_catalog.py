@@ -4,6 +4,7 @@ import pytest
 
 from swifty_tui.extensions.loader import load_extensions
 from swifty_tui.protocol.values import SlashCommand
+from tests.support.home import scratch_home
 
 SKILL = "---\nname: {name}\ndescription: {description}\nlicense: MIT\n---\n\nStep one.\nStep two.\n"
 
@@ -25,7 +26,7 @@ def test_instructions_come_from_home_then_from_the_root_down(project, home):
     write(project / "SWIFTY.md", " \n")
     write(project / "größe/AGENTS.md", "inner")
     (project / "größe/SWIFTY.md").symlink_to("AGENTS.md")
-    found = load_extensions(project / "größe")
+    found = load_extensions(project / "größe", scratch_home())
     assert [(each.path, each.text) for each in found.instructions] == [
         ("~/.swifty/SWIFTY.md", "mine"),
         ("../AGENTS.md", "root\nrules"),
@@ -40,7 +41,7 @@ def test_skills_and_commands_are_found_in_every_usual_place(project, home):
     add_skill(project / ".swifty", "c")
     write(project / ".swifty/commands/fix.md", "---\nargument-hint: [file] [line]\n---\n# Fix it\n$ARGUMENTS")
     write(project / ".swifty/skills/README.md", "not a skill")
-    found = load_extensions(project)
+    found = load_extensions(project, scratch_home())
     assert [each.name for each in found.slash_commands()] == ["a", "b", "c", "fix"]
     assert found.slash_commands()[-1] == SlashCommand("fix", "Fix it", "[file] [line]")
     assert found.project_contents == (
@@ -57,7 +58,7 @@ def test_the_users_own_wins_a_name_of_either_kind(project, home):
     write(project / ".swifty/commands/a.md", "theirs")
     write(home / ".swifty/commands/b.md", "mine")
     add_skill(project / ".swifty", "b", "theirs")
-    found = load_extensions(project)
+    found = load_extensions(project, scratch_home())
     assert [each.description for each in found.slash_commands()] == ["mine", "mine"]
     assert (list(found.skills), list(found.commands)) == (["a"], ["b"])
 
@@ -65,7 +66,7 @@ def test_the_users_own_wins_a_name_of_either_kind(project, home):
 def test_a_command_takes_its_arguments_as_text(project):
     write(project / ".swifty/commands/a.md", "Fix $ARGUMENTS, then test $ARGUMENTS for $1.")
     write(project / ".swifty/commands/b.md", "Review.")
-    commands = load_extensions(project).commands
+    commands = load_extensions(project, scratch_home()).commands
     assert commands["a"].expand(r"\1 $ARGUMENTS") == r"Fix \1 $ARGUMENTS, then test \1 $ARGUMENTS for $1."
     assert (commands["b"].expand("cart.py"), commands["b"].expand("")) == ("Review.\n\ncart.py", "Review.")
 
@@ -76,7 +77,7 @@ def test_a_command_takes_its_arguments_as_text(project):
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff\n" + text.replace("\n", "\r\n")])
 def test_a_skill_means_the_same_however_it_is_written(project, description, save):
     write(project / ".claude/skills/a/SKILL.md", save(SKILL.format(name="", description=description)))
-    skill = load_extensions(project).skills["a"]
+    skill = load_extensions(project, scratch_home()).skills["a"]
     assert (skill.description, skill.body) == ("Use when: a #1 fails", "Step one.\nStep two.")
 
 
@@ -95,7 +96,7 @@ def test_a_skill_means_the_same_however_it_is_written(project, description, save
 def test_a_broken_skill_is_named_and_the_rest_load(project, content, message):
     add_skill(project / ".swifty", "good")
     write(project / ".swifty/skills/bad/SKILL.md", content)
-    found = load_extensions(project)
+    found = load_extensions(project, scratch_home())
     assert list(found.skills) == ["good"]
     assert f"bad/SKILL.md{message}" in found.problems[0]
 
@@ -109,7 +110,7 @@ def test_a_projects_links_do_not_lead_out_of_it_or_to_its_secrets(project, tmp_p
     (project / ".swifty/skills").mkdir(parents=True)
     (project / ".swifty/skills/a").symlink_to(outside.parent)
     (project / ".swifty/commands").symlink_to(outside.parent)
-    found = load_extensions(project)
+    found = load_extensions(project, scratch_home())
     assert not (found.instructions or found.skills or found.commands)
     assert len(found.problems) == 5
 
@@ -117,11 +118,11 @@ def test_a_projects_links_do_not_lead_out_of_it_or_to_its_secrets(project, tmp_p
 def test_the_users_own_links_are_followed(project, home, tmp_path):
     add_skill(tmp_path / "dotfiles", "a")
     (home / ".agents").symlink_to(tmp_path / "dotfiles")
-    for found in (load_extensions(project), load_extensions(home)):
+    for found in (load_extensions(project, scratch_home()), load_extensions(home, scratch_home())):
         assert (list(found.skills), found.problems) == (["a"], ())
 
 
 def test_a_pipe_or_a_loop_is_a_problem_and_no_hang(project):
     os.mkfifo(project / "AGENTS.md")
     (project / "SWIFTY.md").symlink_to("SWIFTY.md")
-    assert len(load_extensions(project).problems) == 2
+    assert len(load_extensions(project, scratch_home()).problems) == 2

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from swifty_tui.cli.mcp import main
-from swifty_tui.config.load import load_config
+from swifty_tui.cli.main import main
 from swifty_tui.config.schema import ServerSettings
+from tests.support.home import load_config
 from tests.support.mcp_harness import plain_server
 
 
@@ -15,19 +15,19 @@ def in_project(project, monkeypatch):
 
 def test_add_list_and_remove(project, capsys):
     plain = plain_server()
-    assert main(["add", "plain", "-e", "A=b=c", "--", plain.command, *plain.args]) == 0
-    assert main(["add", "broken", "--", "sh", "-c", "echo no luck >&2; exit 4"]) == 0
+    assert main(["mcp", "add", "plain", "-e", "A=b=c", "--", plain.command, *plain.args]) == 0
+    assert main(["mcp", "add", "broken", "--", "sh", "-c", "echo no luck >&2; exit 4"]) == 0
     assert load_config(project).config.mcp_servers["plain"].env == {"A": "b=c"}
-    assert main(["list"]) == 1
+    assert main(["mcp", "list"]) == 1
     assert [line.split(maxsplit=2) for line in capsys.readouterr().out.splitlines()[-2:]] == [
         ["plain", "ready", "11 tools"],
         ["broken", "failed", "it exited with status 4; it printed: no luck"],
     ]
-    assert main(["remove", "broken"]) == main(["list"]) == 0
+    assert main(["mcp", "remove", "broken"]) == main(["list"]) == 0
 
 
 def test_options_may_come_before_the_url(project):
-    assert main(["add", "web", "-H", "X-Team: a:b", "-t", "sse", "https://example.com/sse"]) == 0
+    assert main(["mcp", "add", "web", "-H", "X-Team: a:b", "-t", "sse", "https://example.com/sse"]) == 0
     expected = ServerSettings(url="https://example.com/sse", headers={"X-Team": "a:b"}, type="sse")
     assert load_config(project).config.mcp_servers == {"web": expected}
 
@@ -44,7 +44,7 @@ def test_options_may_come_before_the_url(project):
     ],
 )
 def test_mistakes_are_named(capsys, argv, cause):
-    assert main(argv) == 2
+    assert main(["mcp", *argv]) == 2
     assert cause in capsys.readouterr().err
 
 
@@ -52,15 +52,15 @@ def test_an_untrusted_project_starts_nothing(project, capsys):
     (project / ".mcp.json").write_text(
         json.dumps({"mcpServers": {"p": {"command": "touch", "args": ["ran"]}}})
     )
-    assert main(["list"]) == 0
+    assert main(["mcp", "list"]) == 0
     assert "not trusted" in capsys.readouterr().err
     assert not (project / "ran").exists()
-    main(["list", "--trust-project"])
+    main(["mcp", "list", "--trust-project"])
     assert (project / "ran").exists()
 
 
 def test_login_is_remembered(address, capsys):
-    main(["add", "private", f"{address}/private"])
-    assert main(["list"]) == 1
+    main(["mcp", "add", "private", f"{address}/private"])
+    assert main(["mcp", "list"]) == 1
     assert "swifty-tui mcp login private" in capsys.readouterr().out
-    assert main(["login", "private"]) == main(["list"]) == 0
+    assert main(["mcp", "login", "private"]) == main(["list"]) == 0

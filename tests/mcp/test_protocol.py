@@ -216,5 +216,5 @@ async def test_one_careless_tool_does_not_spoil_the_list(project):
         {"name": "fine", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}},
     ]
     async with Session(project, {"s": plain_server(tools=tools)}) as session:
-        assert [tool.read_only for tool in session.hub.tools()["s"]] == [False, False, False, True]
+        assert [tool.traits.read_only for tool in session.hub.tools()["s"]] == [False, False, False, True]
         assert not (await session.call("mcp__s__odd", a="b")).failed

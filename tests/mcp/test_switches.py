@@ -5,8 +5,9 @@ import msgspec
 import pytest
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.paths import project_folder, write_private
+from swifty_tui.base.paths import write_private
 from swifty_tui.protocol.commands import ReconnectServer, ToggleServer, ToggleServerTool
+from tests.support.home import scratch_home
 from tests.support.mcp_harness import Session, is_running, plain_server, until
 
 
@@ -45,7 +46,7 @@ async def test_choices_are_remembered_and_override_the_configuration(project):
 
 
 async def test_damaged_choices_are_reported_and_stop_nothing(project):
-    write_private(project_folder(project) / "mcp.json", b"{")
+    write_private(scratch_home().project_state(project) / "mcp.json", b"{")
     async with Session(project, {"s": plain_server()}) as session:
         assert session.row().state == "ready"
         assert "mcp.json" in session.host.notices[0]

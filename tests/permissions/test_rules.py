@@ -1,9 +1,9 @@
 import pytest
 
-from swifty_tui.base.paths import project_folder
 from swifty_tui.config.rules import parse_rule
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.mcp.names import full_name, server_slugs
+from tests.support.home import scratch_home
 from tests.support.permissions import effect, permissions, verdict
 
 
@@ -122,6 +122,6 @@ def test_always_is_remembered_for_this_project_only(project, tool, name):
 
 def test_a_damaged_store_is_named(project):
     permissions(project).remember(["Bash(make *)"])
-    (project_folder(project) / "permissions.json").write_text("[oops")
+    (scratch_home().project_state(project) / "permissions.json").write_text("[oops")
     with pytest.raises(ConfigError, match=r"permissions\.json"):
         permissions(project)

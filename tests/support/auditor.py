@@ -7,13 +7,12 @@ The scripted server checks the rest: pairs, thinking signatures and the window.
 from pathlib import Path
 
 from swifty_tui.conversation import entries
-from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.conversation.item import as_text, message_of, spill_of
 from swifty_tui.conversation.log import decode_entry
-from swifty_tui.conversation.outputs import outputs_root
 from swifty_tui.llm.child.client import LiteLLMModel
 from tests.support.conversations import MARKED_PATH
 from tests.support.engine import asks_for_summary
+from tests.support.home import scratch_home
 
 
 class Auditor:
@@ -27,8 +26,8 @@ class Auditor:
         self._unanswered = []
         self._thinking = []  # of this epoch; None after a rewind, which returns to an earlier one
 
-    def model(self):
-        model = LiteLLMModel()
+    def model(self, environment):
+        model = LiteLLMModel(environment)
         complete = model.complete
 
         async def audited(request, on_delta):
@@ -64,14 +63,14 @@ class Auditor:
         sent = {as_text(message) for message in messages}
         for path in MARKED_PATH.findall("\n".join(sent)):
             assert Path(path).expanduser().is_file()
-        (folder,) = list(outputs_root().glob("*")) or [None]
+        (folder,) = list(scratch_home().outputs.glob("*")) or [None]
         for item_id in [item_id for item_id, text in self._said.items() if text not in sent]:
             text, own = self._said.pop(item_id), folder / str(item_id)
             later = (path for path in folder.glob("transcript.*") if int(path.suffixes[0][1:]) > item_id)
             assert any(text in path.read_text() for path in ([own] if own.exists() else later)), "lost"
 
     def _read_log(self):
-        (log,) = sessions_folder().iterdir()
+        (log,) = scratch_home().sessions.iterdir()
         with log.open("rb") as file:
             file.seek(self._offset)
             for line in file:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from swifty_tui.context.snip import markers
 from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation import entries
-from swifty_tui.conversation.archive import sessions_folder
 from swifty_tui.conversation.log import decode_entry
 from tests.support.engine import SUMMARY, asks_for_summary
+from tests.support.home import scratch_home
 from tests.support.model_server import call, say
 
 WORDS = ["cart", "price", "order", "total", "item", "stock", "tax", "user", "page", "list", "rule", "day"]
@@ -51,7 +51,7 @@ def saved_file(marker):
 
 
 def logged_entries():
-    (log,) = sessions_folder().glob("*.jsonl")
+    (log,) = scratch_home().sessions.glob("*.jsonl")
     return [decode_entry(line) for line in log.read_bytes().splitlines()]
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from swifty_tui.base.paths import swifty_home, write_private
+from swifty_tui.base.paths import write_private
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.thread import EngineThread
 from swifty_tui.llm.child.client import LiteLLMModel
 from swifty_tui.protocol import commands, events
+from tests.support.home import scratch_home
 
 PATIENCE_SECONDS = 90
 SUMMARY = "<analysis>A draft.</analysis><summary>Work goes on.</summary>"
@@ -31,7 +32,7 @@ def plain_mcp_server(**behaviour):
 
 def write_config(settings, **more):
     given = {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}
-    write_private(swifty_home() / "config.yaml", json.dumps(given | more).encode())
+    write_private(scratch_home().config, json.dumps(given | more).encode())
 
 
 class Driver:
@@ -40,7 +41,7 @@ class Driver:
         self._read = 0
         self._arrived = threading.Condition()
         launch = {"environment": dict(os.environ), "make_model": LiteLLMModel} | launch
-        self.thread = thread or EngineThread(EngineOptions(project, **launch))
+        self.thread = thread or EngineThread(EngineOptions(project, scratch_home(), **launch))
         self.thread.start(self._receive)
 
     def _receive(self, event):

@@ -11,6 +11,7 @@ from swifty_tui.config.schema import IdentityProvider, OAuthSettings, ServerSett
 from swifty_tui.mcp.hub import McpHub
 from swifty_tui.mcp.oauth import discover_issuer
 from swifty_tui.protocol.commands import ReconnectServer
+from tests.support.home import scratch_home
 from tests.support.mcp_harness import RecordingHost, tool_context
 
 CLIENT_METADATA_URL = "https://conformance-test.local/client-metadata.json"  # an id; nothing fetches it
@@ -45,7 +46,9 @@ async def oauth_settings(scenario, url, given):
 async def main(url):
     given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
     oauth = await oauth_settings(os.environ["MCP_CONFORMANCE_SCENARIO"], url, given)
-    hub = McpHub({"s": ServerSettings(url=url, oauth=oauth)}, Path.home(), os.environ, RecordingHost())
+    hub = McpHub(
+        {"s": ServerSettings(url=url, oauth=oauth)}, Path.home(), scratch_home(), os.environ, RecordingHost()
+    )
     server = hub.servers["s"]
 
     async def sign_in_if_needed():

@@ -14,6 +14,7 @@ from swifty_tui.mcp.hub import McpHub
 from swifty_tui.protocol.commands import AnswerForm
 from swifty_tui.tools.registry import ToolRegistry
 from tests.support import tools
+from tests.support.home import scratch_home
 
 SUPPORT = Path(__file__).parent
 # For the BROWSER variable: it follows the redirects of a sign-in, as a user who agrees would.
@@ -46,11 +47,11 @@ def tool_context(folder, progress=lambda text: None, sees_images=True):
 
 
 class Session:
-    def __init__(self, project, servers, core=(), deferred=()):
+    def __init__(self, project, servers, built_in=()):
         self.project = project
         self.host = RecordingHost()
-        self.hub = McpHub(servers, project, os.environ, self.host)
-        self.registry = ToolRegistry(core, deferred, self.hub)
+        self.hub = McpHub(servers, project, scratch_home(), os.environ, self.host)
+        self.registry = ToolRegistry(built_in, self.hub)
         self.progress = []
 
     async def __aenter__(self):

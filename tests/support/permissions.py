@@ -3,13 +3,14 @@
 from swifty_tui.config.schema import PermissionRule
 from swifty_tui.permissions import Permissions
 from swifty_tui.tools.interface import Action
+from tests.support.home import scratch_home
 
 KINDS = {"ReadFile": "read", "Grep": "read", "WriteFile": "write", "EditFile": "write", "Bash": "shell"}
 
 
 def permissions(project, mode="default", **rules):
     listed = [PermissionRule(rule, effect) for effect, texts in rules.items() for rule in texts]
-    return Permissions(project, listed, mode)
+    return Permissions(project, scratch_home(), listed, mode)
 
 
 def verdict(judge, subject, tool="Bash", kind=None):

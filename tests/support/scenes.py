@@ -11,7 +11,7 @@ STATUS = values.Status(
 GAUGE = values.Gauge(
     118_400, False, 1_900, 800, 21_300, 94_400, 200_000, 140_000, 167_000, 177_000,
     history=(3_000, 30_000, 70_000, 120_000, 167_000, 21_000, 50_000, 80_000, 118_400),
-    cache_hit_rate=0.96, cache_warm_until=4e9, cold_tokens=118_400, cold_cost=0.44, cost=0.84,
+    cache_hit_rate=0.96, cache_warm_until=4e9, cold_cost=0.44, cost=0.84,
 )  # fmt: skip
 SERVERS = (
     values.ServerRow("github", "ready", tools_loaded=2, tools_total=41, tokens=600),

@@ -9,7 +9,6 @@ import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
 from swifty_tui.demo.script import FIX, RUN_TESTS, Step, call, plan, read
 from swifty_tui.demo.shop import REGIONS
@@ -31,8 +30,8 @@ STORY = (
 
 @asynccontextmanager
 async def played(theme, size):
-    with staged(pace=0, steps=STORY) as (launch, backend):
-        app = SwiftyApp(backend, Config(theme=theme), launch.project, Home(Path.home()), launch.environment)
+    with staged(os.environ, pace=0, steps=STORY) as (launch, backend):
+        app = SwiftyApp(backend, Config(theme=theme), launch.project, launch.home, launch.environment)
         try:
             async with app.run_test(size=size) as pilot:
                 screen = Driver(pilot)

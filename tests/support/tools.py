@@ -7,14 +7,15 @@ import tempfile
 from pathlib import Path
 
 from swifty_tui.base.masking import Masker
-from swifty_tui.base.paths import make_private_folder, swifty_home
+from swifty_tui.base.paths import make_private_folder
 from swifty_tui.tools.interface import ToolContext
+from tests.support.home import scratch_home
 
 KEY = "sk-dummy-0123456789abcdef"
 
 
 def new_file(suffix):
-    folder = swifty_home() / "tool_results" / "test"
+    folder = scratch_home().outputs / "test"
     make_private_folder(folder)
     descriptor, name = tempfile.mkstemp(suffix, dir=folder)
     os.close(descriptor)
@@ -26,6 +27,10 @@ def tool_context(project, **changes):
     fields = {
         "call_id": "call_1",
         "project": project,
+        "home": scratch_home(),
+        "jobs": None,
+        "skills": {},
+        "delegate": None,
         "environment": dict(os.environ),
         "mask": Masker([KEY]),
         "max_chars": 50_000,

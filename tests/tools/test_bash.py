@@ -10,7 +10,7 @@ from swifty_tui.base.masking import MASK
 from swifty_tui.protocol.values import Todo
 from swifty_tui.tools import capture
 from swifty_tui.tools.builtin.bash import Bash, only_prints_files
-from swifty_tui.tools.builtin.jobs import Jobs
+from swifty_tui.tools.builtin.jobs import BackgroundJobs, ReadJob, StartJob, StopJob
 from swifty_tui.tools.builtin.todo import TodoWrite
 from tests.support.tools import KEY, is_running, run_tool, tool_context, until
 
@@ -103,9 +103,10 @@ async def test_an_impossible_command_is_refused(project, command):
 
 
 async def test_a_job_is_started_read_and_stopped(project):
-    changes, context = [], tool_context(project)
-    jobs = Jobs(changes.append)
-    start, read, stop = jobs.tools()
+    changes = []
+    jobs = BackgroundJobs(changes.append)
+    context = tool_context(project, jobs=jobs)
+    start, read, stop = StartJob(), ReadJob(), StopJob()
     action = await start.prepare({"command": "echo ready; echo $$ > p; mv p pid; sleep 100"}, context)
     assert (action.tool, action.kind) == ("Bash", "shell")
     first = await action.run()
@@ -121,9 +122,10 @@ async def test_a_job_is_started_read_and_stopped(project):
 
 
 async def test_jobs_report_their_end_and_do_not_outlive_closing(project):
-    changes, context = [], tool_context(project)
-    jobs = Jobs(changes.append)
-    start, read, _ = jobs.tools()
+    changes = []
+    jobs = BackgroundJobs(changes.append)
+    context = tool_context(project, jobs=jobs)
+    start, read = StartJob(), ReadJob()
     await run_tool(start, context, command="exit 4")
     assert (await run_tool(read, context, job_id=1, wait=60)).facts.exit_status == 4
     await run_tool(start, context, command="sleep 100")

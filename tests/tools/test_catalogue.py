@@ -1,7 +1,7 @@
 import random
 
 from swifty_tui.llm.tokens import count_tokens
-from swifty_tui.tools.registry import describe_catalogue
+from swifty_tui.tools.deferred.announcement import describe_catalogue
 
 NOUNS = "order invoice buyer product refund coupon parcel payment zone review cart stock tax rate user log"
 VERBS = ("create", "get", "list", "update", "archive")

@@ -10,7 +10,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import MASK
 from swifty_tui.llm.tokens import count_tokens, count_tool
 from swifty_tui.project import files
-from swifty_tui.tools.builtin import core_tools
+from swifty_tui.tools.builtin import built_in_tools
 from swifty_tui.tools.builtin.read import ReadFile
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
@@ -22,7 +22,8 @@ async def read(project, name="a.txt", context=None, **arguments):
 
 
 def test_the_six_definitions_are_small():
-    assert [t.spec.name for t in core_tools()] == [
+    core = [tool for tool in built_in_tools() if tool.traits.always_loaded]
+    assert [t.spec.name for t in core] == [
         "ReadFile",
         "WriteFile",
         "EditFile",
@@ -30,7 +31,7 @@ def test_the_six_definitions_are_small():
         "Glob",
         "Grep",
     ]
-    assert sum(count_tool(tool.spec) for tool in core_tools()) <= 850
+    assert sum(count_tool(tool.spec) for tool in core) <= 850
 
 
 @pytest.mark.parametrize("data", [b"a\n\nb\n", b"a\n\nb", b"\xef\xbb\xbfa\r\n\r\nb\r\n"])

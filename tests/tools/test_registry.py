@@ -10,6 +10,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.llm.tokens import count_tool
 from swifty_tui.tools.arguments import check_arguments
+from swifty_tui.tools.interface import Traits
 from tests.support.mcp_harness import Session, listening_socket
 
 SCHEMA = {
@@ -30,12 +31,14 @@ SCHEMA = {
 @dataclass
 class Described:
     spec: ToolSpec
+    traits: Traits
 
 
 @pytest.fixture
 def registry(project):
-    core, deferred = Described(ToolSpec("Read", "", SCHEMA)), Described(ToolSpec("Rare", "", SCHEMA))
-    return Session(project, {}, [core], [deferred]).registry
+    core = Described(ToolSpec("Read", "", SCHEMA), Traits(always_loaded=True))
+    deferred = Described(ToolSpec("Rare", "", SCHEMA), Traits())
+    return Session(project, {}, [core, deferred]).registry
 
 
 def test_the_two_tools_that_reach_the_rest_are_small(registry):

@@ -7,6 +7,7 @@ import pytest
 from swifty_tui.base.errors import ToolError
 from swifty_tui.permissions import Permissions
 from swifty_tui.tools.builtin.search import Glob, Grep
+from tests.support.home import scratch_home
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
 FILES = ["a.py", "src/b.py", "src/deep/c.ts", "src/skip.log", "build/d.py", "[x] 汉/e.py", "nested/f.py"]
@@ -25,7 +26,7 @@ def tree(project, request):
 
 
 async def rows(tool, project, **arguments):
-    permissions = Permissions(project, [], "default")
+    permissions = Permissions(project, scratch_home(), [], "default")
     context = tool_context(
         project, may_read=permissions.may_read, may_read_outside=permissions.may_read_outside
     )

@@ -7,6 +7,7 @@ from swifty_tui.extensions.prompts import Skill
 from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.tools.builtin.skill import LoadSkill, skills_listing
 from swifty_tui.tools.interface import ResultFacts
+from tests.support.tools import tool_context
 
 SKILLS = {
     "review": Skill("review", "Reviews a change", Path("/skills/review"), "Read the diff twice."),
@@ -15,7 +16,7 @@ SKILLS = {
 
 
 async def test_loading_gives_the_body_and_where_its_files_are():
-    action = await LoadSkill(SKILLS).prepare({"name": "review"}, None)
+    action = await LoadSkill().prepare({"name": "review"}, tool_context(Path(), skills=SKILLS))
     output = await action.run()
     assert (action.kind, output.facts) == ("none", ResultFacts(skill="review", document=True))
     assert "Read the diff twice." in output.text
@@ -25,7 +26,7 @@ async def test_loading_gives_the_body_and_where_its_files_are():
 @pytest.mark.parametrize("name", ["reveiw", "deploy"])
 async def test_a_name_the_model_may_not_load_gets_the_list(name):
     with pytest.raises(ToolError, match=r"The skills are: review\.$"):
-        await LoadSkill(SKILLS).prepare({"name": name}, None)
+        await LoadSkill().prepare({"name": name}, tool_context(Path(), skills=SKILLS))
 
 
 def test_the_listing_has_only_names_and_descriptions():

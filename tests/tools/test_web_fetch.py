@@ -7,6 +7,7 @@ import pytest
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.tools.builtin.web_fetch import MAX_BYTES, WebFetch
+from tests.support.tools import tool_context
 
 HTML = {"Content-Type": "text/html"}
 PAGE = """<html><head><meta charset="gbk"><title>Guide</title></head><body><nav>Menu</nav>
@@ -58,12 +59,12 @@ def site(monkeypatch):
 
 
 async def fetch(url, **options):
-    return await (await WebFetch(**options).prepare({"url": url}, None)).run()
+    return await (await WebFetch(**options).prepare({"url": url}, tool_context(None))).run()
 
 
 async def test_a_page_comes_as_markdown(site):
     site.pages["/docs/start"] = (200, HTML, PAGE.encode("gbk"))
-    action = await WebFetch().prepare({"url": f"{site.url}/docs/start#top"}, None)
+    action = await WebFetch().prepare({"url": f"{site.url}/docs/start#top"}, tool_context(None))
     assert (action.kind, action.subject, site.requests) == ("fetch", f"{site.url}/docs/start", [])
     output = await action.run()
     assert output.facts.document
@@ -133,4 +134,4 @@ async def test_a_page_that_takes_for_ever_times_out(site, body):
 async def test_only_plain_web_addresses_are_prepared(site, url):
     url = url.format(url=site.url, host=site.url.removeprefix("http://"))
     with pytest.raises(ToolError, match="URL"):
-        await WebFetch().prepare({"url": url}, None)
+        await WebFetch().prepare({"url": url}, tool_context(None))

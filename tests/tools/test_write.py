@@ -7,7 +7,8 @@ import pytest
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import MASK
-from swifty_tui.project.files import UMASK, file_version, unified_diff
+from swifty_tui.project.diffs import unified_diff
+from swifty_tui.project.files import UMASK, file_version
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.write import EditFile, WriteFile
 from tests.support.tools import KEY, Workbench

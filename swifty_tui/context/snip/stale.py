@@ -6,11 +6,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from swifty_tui.context.budget import MARKER_WORTH_CHARS, PROTECTED_ROUNDS, RECENT_TOKENS, Budget
-from swifty_tui.context.snip.markers import WRITING_TOOLS
 from swifty_tui.conversation.entries import Reply, Result
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.reads import covers, is_whole_write
 from swifty_tui.conversation.view import View
+from swifty_tui.tools.builtin import traits_of
 
 OLD_TURNS = 10
 OLD_CHARS = 2_000
@@ -64,7 +64,9 @@ def _worth_a_marker(item: Item) -> bool:
         return False
     if isinstance(item.entry, Reply):
         calls = item.message.calls
-        return any(call.name in WRITING_TOOLS and len(call.arguments) >= MARKER_WORTH_CHARS for call in calls)
+        return any(
+            traits_of(call.name).written and len(call.arguments) >= MARKER_WORTH_CHARS for call in calls
+        )
     if isinstance(item.entry, Result):
         return not item.entry.from_user and (
             len(item.message.text) >= MARKER_WORTH_CHARS or bool(item.message.images)
@@ -136,7 +138,7 @@ class _Uses:
         if item.facts.document:
             return None
         entry = item.entry
-        if isinstance(entry, Result) and entry.failed and entry.name == "Bash":
+        if isinstance(entry, Result) and entry.failed and traits_of(entry.name).kind == "execute":
             latest = self.latest_runs[self.commands[entry.call_id]]
             return None if latest is item else latest.round
         return item.round

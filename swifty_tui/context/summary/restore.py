@@ -4,17 +4,16 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from swifty_tui.base.paths import with_tilde
 from swifty_tui.base.text import first_line
 from swifty_tui.context.budget import RECENT_TOKENS, TAIL_MESSAGES
 from swifty_tui.context.context import Context
 from swifty_tui.conversation.entries import Reply, Result, Summary
 from swifty_tui.conversation.item import Item, as_text
-from swifty_tui.conversation.narration import shown_arguments
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.tokens import clip, count_tokens
 from swifty_tui.prompts import prompt
 from swifty_tui.protocol.values import Trigger
+from swifty_tui.tools.arguments import shown_call
 
 FILES = 5
 FILE_TOKENS = 5_000
@@ -34,7 +33,7 @@ def plan_summary(
     view, budget = context.view, context.budget
     cap = int(budget.restore_tokens(view.fixed_tokens) / view.meter.ratio)
     transcript = context.outputs.transcript_path(context.conversation.next_id)
-    opening = prompt("restore", transcript=with_tilde(transcript))
+    opening = prompt("restore", transcript=context.outputs.home.shorten(transcript))
     summary = clip(summary, budget.summary_reserve)
 
     def gone(cut: int) -> list[Item]:
@@ -139,7 +138,7 @@ def _changes(view: View, room: int) -> str:
         elif item.facts.changed:
             files[item.facts.changed.path] = None
         elif isinstance(item.entry, Result) and item.facts.exit_status is not None:
-            command = first_line(str(shown_arguments(calls[item.entry.call_id]).get("command", "")), 160)
+            command = first_line(str(shown_call(calls[item.entry.call_id])[1].get("command", "")), 160)
             failed.pop(command, None)
             if item.facts.exit_status:
                 failed[command] = item.facts.exit_status

@@ -8,7 +8,16 @@ from swifty_tui.execution import shell_syntax
 from swifty_tui.execution.processes import Listener, run_command
 from swifty_tui.project.files import explained
 from swifty_tui.tools.capture import Capture
-from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, field, tool_spec
+from swifty_tui.tools.interface import (
+    Action,
+    ResultFacts,
+    ToolContext,
+    ToolOutput,
+    Traits,
+    argument,
+    field,
+    tool_spec,
+)
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 3_600
@@ -27,7 +36,7 @@ PRINTERS = frozenset({"cat", "head", "tail", "nl", "sed"})
 
 
 class Bash:
-    read_only = False
+    traits = Traits("execute", always_loaded=True, subject=argument("command"), written="command")
     spec = tool_spec(
         "Bash",
         "Run a command in a new shell in the project folder, with no input or terminal. "

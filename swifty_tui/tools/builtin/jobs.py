@@ -3,18 +3,25 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.protocol.values import Job
-from swifty_tui.tools.builtin.bash import checked_command, run_unattended
+from swifty_tui.tools.builtin.bash import Bash, checked_command, run_unattended
 from swifty_tui.tools.capture import Capture
-from swifty_tui.tools.interface import Action, ResultFacts, Tool, ToolContext, ToolOutput, field, tool_spec
+from swifty_tui.tools.interface import (
+    Action,
+    ResultFacts,
+    ToolContext,
+    ToolOutput,
+    Traits,
+    argument,
+    field,
+    tool_spec,
+)
 
 MAX_RUNNING = 16
 MAX_WAIT_SECONDS = 600
@@ -22,29 +29,50 @@ FIRST_LOOK_SECONDS = 0.5  # long enough to see a command fail at once
 STOPPED = 143  # as a shell reports SIGTERM
 NOT_STARTED = 126
 
-START = tool_spec(
-    "StartJob",
-    "Start a shell command in the background, such as a dev server or a watcher, and return its job id. "
-    "Do not end it with &. It runs until StopJob or until Swifty exits.",
-    {"command": field("string")},
-)
-READ = tool_spec(
-    "ReadJob",
-    "Read what a background job has printed since the last look, and whether it still runs.",
-    {"job_id": field("integer")},
-    {"wait": field("number", "Seconds to wait first, unless the job ends sooner", minimum=0)},
-)
-STOP = tool_spec("StopJob", "Stop a background job and all that it started.", {"job_id": field("integer")})
 
-
-@dataclass(frozen=True)
-class _JobTool:
-    spec: ToolSpec
-    action: Callable[[dict[str, Any], ToolContext], Action]
-    read_only: bool = False
+class StartJob:
+    traits = Traits("execute", subject=argument("command"))
+    spec = tool_spec(
+        "StartJob",
+        "Start a shell command in the background, such as a dev server or a watcher, and return its job id. "
+        "Do not end it with &. It runs until StopJob or until Swifty exits.",
+        {"command": field("string")},
+    )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        return self.action(arguments, context)
+        command = checked_command(arguments["command"])
+        return Action(Bash.spec.name, "shell", command, lambda: context.jobs.start(command, context))
+
+
+class ReadJob:
+    traits = Traits(subject=lambda arguments: f"job {arguments.get('job_id')}")
+    spec = tool_spec(
+        "ReadJob",
+        "Read what a background job has printed since the last look, and whether it still runs.",
+        {"job_id": field("integer")},
+        {"wait": field("number", "Seconds to wait first, unless the job ends sooner", minimum=0)},
+    )
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        job_id, wait = arguments["job_id"], min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)
+        command = context.jobs.command_of(job_id)
+        return Action(self.spec.name, "none", command, lambda: context.jobs.read(job_id, wait, context))
+
+
+class StopJob:
+    traits = ReadJob.traits
+    spec = tool_spec(
+        "StopJob", "Stop a background job and all that it started.", {"job_id": field("integer")}
+    )
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        job_id = arguments["job_id"]
+
+        async def run() -> ToolOutput:
+            await context.jobs.stop(job_id)
+            return await context.jobs.read(job_id, 0, context)
+
+        return Action(self.spec.name, "none", context.jobs.command_of(job_id), run)
 
 
 class _Running:
@@ -79,13 +107,21 @@ class _Running:
         return seen.finish(last_line, failed=status != 0, facts=ResultFacts(exit_status=status))
 
 
-class Jobs:
+class BackgroundJobs:
     def __init__(self, on_change: Callable[[tuple[Job, ...]], None]) -> None:
         self._on_change = on_change
         self._jobs: dict[int, _Running] = {}
 
-    def tools(self) -> tuple[Tool, ...]:
-        return _JobTool(START, self._starting), _JobTool(READ, self._reading), _JobTool(STOP, self._stopping)
+    async def start(self, command: str, context: ToolContext) -> ToolOutput:
+        if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
+        row = Job(len(self._jobs) + 1, context.mask(command), time.time())
+        job = self._jobs[row.job_id] = _Running(row, command, context, self._announce)
+        self._announce()
+        return await job.look(FIRST_LOOK_SECONDS, context)
+
+    async def read(self, job_id: int, wait: float, context: ToolContext) -> ToolOutput:
+        return await self._jobs[job_id].look(wait, context)
 
     async def stop(self, job_id: int) -> None:
         if job := self._jobs.get(job_id):
@@ -100,34 +136,8 @@ class Jobs:
     def _announce(self) -> None:
         self._on_change(tuple(job.row for job in self._jobs.values()))
 
-    def _find(self, job_id: int) -> _Running:
+    def command_of(self, job_id: int) -> str:
         if job_id not in self._jobs:
             known = ", ".join(map(str, self._jobs)) or "none"
             raise ToolError(f"There is no job {job_id} (known: {known}). Jobs end when Swifty exits.")
-        return self._jobs[job_id]
-
-    def _starting(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        command = checked_command(arguments["command"])
-
-        def run() -> Awaitable[ToolOutput]:
-            if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
-                raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
-            row = Job(len(self._jobs) + 1, context.mask(command), time.time())
-            job = self._jobs[row.job_id] = _Running(row, command, context, self._announce)
-            self._announce()
-            return job.look(FIRST_LOOK_SECONDS, context)
-
-        return Action("Bash", "shell", command, run)
-
-    def _reading(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        job, wait = self._find(arguments["job_id"]), min(arguments.get("wait") or 0, MAX_WAIT_SECONDS)
-        return Action(READ.name, "none", job.row.command, lambda: job.look(wait, context))
-
-    def _stopping(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        job = self._find(arguments["job_id"])
-
-        async def run() -> ToolOutput:
-            await self.stop(job.row.job_id)
-            return await job.look(0, context)
-
-        return Action(STOP.name, "none", job.row.command, run)
+        return self._jobs[job_id].row.command

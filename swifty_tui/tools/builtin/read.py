@@ -8,12 +8,13 @@ import io
 import itertools
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.paths import swifty_home
-from swifty_tui.base.text import format_bytes
+from swifty_tui.base.paths import Home
+from swifty_tui.base.text import format_bytes, valid_unicode
 from swifty_tui.llm.interface import Image
 from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.project import files
@@ -24,6 +25,7 @@ from swifty_tui.tools.interface import (
     ResultFacts,
     ToolContext,
     ToolOutput,
+    Traits,
     field,
     tool_spec,
 )
@@ -34,8 +36,13 @@ BYTE_OFFSETS = 10**12
 SNIFF_BYTES = 8_000
 
 
+def _file_and_offset(arguments: Mapping[str, Any]) -> object:
+    path, offset = arguments.get("file_path"), arguments.get("offset")
+    return path if offset in (None, 0, 1) else f"{path}:{offset}"
+
+
 class ReadFile:
-    read_only = True
+    traits = Traits("read", read_only=True, always_loaded=True, subject=_file_and_offset, path="file_path")
     spec = tool_spec(
         "ReadFile",
         "Read a text file, with line numbers, or an image. A long file comes in pages.",
@@ -44,7 +51,7 @@ class ReadFile:
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        path = files.locate(arguments["file_path"], context.project)
+        path = context.locate(arguments["file_path"])
         offset, limit = int(arguments.get("offset") or 1), int(arguments.get("limit") or DEFAULT_LINES)
         if limit < 0:
             raise ToolError("limit must be a positive number of lines.")
@@ -57,7 +64,7 @@ class ReadFile:
 
 
 def _read(path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
-    name = files.display_name(path, context.project)
+    name = context.display_name(path)
     with files.explained(f"read {name}"):
         if not os.path.lexists(path):
             raise ToolError(f"{name} does not exist.{_suggestion(path)}")
@@ -66,21 +73,21 @@ def _read(path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutp
             start = file.read(SNIFF_BYTES)
             if kind := image_kind(start):
                 return _image(path, name, kind, context)
-            if b"\0" in start and not _is_saved_output(path):
+            if b"\0" in start and not _is_saved_output(path, context.home):
                 size = format_bytes(path.stat().st_size)
                 raise ToolError(f"{name} is binary or UTF-16 ({size}). Inspect or convert it with Bash.")
             return _page(file, path, offset, limit, context)
 
 
-def _is_saved_output(path: Path) -> bool:
+def _is_saved_output(path: Path, home: Home) -> bool:
     """Whatever left the context can be had back, even if a command printed binary."""
-    return path.is_relative_to(files.real_path(swifty_home() / "tool_results"))
+    return path.is_relative_to(files.real_path(home.outputs))
 
 
 def _suggestion(path: Path) -> str:
     siblings = [sibling.name for sibling in itertools.islice(path.parent.glob("*"), 1_000)]
     close = difflib.get_close_matches(path.name, siblings, n=1, cutoff=0.75)
-    return f" Did you mean {files.display_name(path.with_name(close[0]), path.parent)}?" if close else ""
+    return f" Did you mean {valid_unicode(close[0])}?" if close else ""
 
 
 def _image(path: Path, name: str, kind: str, context: ToolContext) -> ToolOutput:

@@ -15,7 +15,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.execution.processes import Listener
 from swifty_tui.project import files
 from swifty_tui.project.tree import Tree, expand_braces, glob_regex, open_tree
-from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, field, tool_spec
+from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits, field, tool_spec
 
 MAX_FILES = 300
 MAX_MATCHES = 300
@@ -25,8 +25,18 @@ PIECE_BYTES = 32 << 20
 UTF8_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
+def _pattern_and_place(arguments: Mapping[str, Any]) -> object:
+    places = [
+        str(place) for key in ("path", "include") if (place := arguments.get(key)) not in (None, "", ".")
+    ]
+    return f"{arguments.get('pattern')} in {' '.join(places)}" if places else arguments.get("pattern")
+
+
+SEARCH_TRAITS = Traits("search", read_only=True, always_loaded=True, subject=_pattern_and_place, path="path")
+
+
 class Glob:
-    read_only = True
+    traits = SEARCH_TRAITS
     spec = tool_spec(
         "Glob",
         "List files by pattern, such as src/**/*.{ts,tsx}. With no slash it matches names at any depth. "
@@ -37,8 +47,8 @@ class Glob:
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         base, pattern = _split_pattern(arguments["pattern"])
-        start = files.locate(arguments.get("path") or ".", context.project)
-        path = files.locate(base, start)
+        start = context.locate(arguments.get("path") or ".")
+        path = files.locate(base, start, context.home)
         folder = files.real_path(path)
         return Action(self.spec.name, "read", str(path), lambda: _glob(folder, pattern, context))
 
@@ -55,7 +65,7 @@ def _split_pattern(pattern: str) -> tuple[str, str]:
 
 async def _glob(folder: Path, pattern: str, context: ToolContext) -> ToolOutput:
     if not os.path.isdir(folder):  # noqa: PTH112 (Path's raises on a name that is too long)
-        raise ToolError(f"{files.display_name(folder, context.project)} is not a folder.")
+        raise ToolError(f"{context.display_name(folder)} is not a folder.")
     try:
         matcher = re.compile(rf"\0({'|'.join(map(glob_regex, expand_braces(pattern)))})(?=\0)")
     except re.error as error:
@@ -69,7 +79,7 @@ def _list_matches(matcher: re.Pattern[str], listing: bytes, folder: Path, contex
     names = [match[1] for match in matcher.finditer(os.fsdecode(listing))]
     readable = _readable_below(folder, context)
     verdicts = {path: readable(path) for path in (folder / name for name in names[:MAX_FILES])}
-    rows = [files.display_name(path, context.project) for path, allowed in verdicts.items() if allowed]
+    rows = [context.display_name(path) for path, allowed in verdicts.items() if allowed]
     if len(names) > MAX_FILES:
         rows.append(f"[The first {MAX_FILES} of {len(names):,} files. Narrow the pattern or the path.]")
     rows += _skip_note([path for path, allowed in verdicts.items() if not allowed], context)
@@ -82,13 +92,13 @@ def _readable_below(start: Path, context: ToolContext) -> Callable[[Path], bool]
 
 
 def _skip_note(paths: Iterable[Path], context: ToolContext) -> list[str]:
-    names = sorted(files.display_name(path, context.project) for path in paths)
+    names = sorted(context.display_name(path) for path in paths)
     listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
     return [f"[Skipped, since reading them needs permission: {listed}]"] if names else []
 
 
 class Grep:
-    read_only = True
+    traits = SEARCH_TRAITS
     spec = tool_spec(
         "Grep",
         "Search files for a Perl-style regular expression; (?i) ignores case. Gives path:line:text. "
@@ -110,12 +120,12 @@ class Grep:
             raise ToolError("Grep matches within one line: a pattern cannot contain a line break or a NUL.")
         if ".." in include or include.startswith("/"):
             raise ToolError("include is a pattern below the folder. Give the folder as path.")
-        path = files.locate(arguments.get("path") or ".", context.project)
+        path = context.locate(arguments.get("path") or ".")
         target = files.real_path(path)
         return Action(self.spec.name, "read", str(path), lambda: self._run(target, pattern, include, context))
 
     async def _run(self, target: Path, pattern: str, include: str, context: ToolContext) -> ToolOutput:
-        name = files.display_name(target, context.project)
+        name = context.display_name(target)
         with files.explained(f"search {name}"):
             if not (is_folder := target.is_dir()):
                 files.require_regular_file(target, name)
@@ -202,7 +212,7 @@ class _Matches:
     def _add_match(self, root: Path, name: bytes, line: int, column: int, text: bytes) -> None:
         if name not in self._names:
             path = root / os.fsdecode(name)
-            self._names[name] = files.display_name(path, self._context.project)
+            self._names[name] = self._context.display_name(path)
             if not self._readable(path):
                 self._names[name] = None
                 self.skipped.add(path)

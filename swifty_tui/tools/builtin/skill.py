@@ -4,34 +4,42 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.paths import with_tilde
+from swifty_tui.base.paths import Home
 from swifty_tui.base.text import first_line, valid_unicode
 from swifty_tui.extensions.prompts import MAX_DESCRIPTION_CHARS, Skill
 from swifty_tui.llm.tokens import count_tokens
-from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, field, tool_spec
+from swifty_tui.tools.interface import (
+    Action,
+    ResultFacts,
+    ToolContext,
+    ToolOutput,
+    Traits,
+    argument,
+    field,
+    tool_spec,
+)
 
 HEADING = "Skills. When one fits the task, first read it with LoadSkill(name):"
 DESCRIPTION_LENGTHS = (MAX_DESCRIPTION_CHARS, 400, 250, 160, 100, 60)
 
 
 class LoadSkill:
-    read_only = True
+    traits = Traits("skill", read_only=True, needs="skills", subject=argument("name"))
     spec = tool_spec(
         "LoadSkill",
         "Load a skill's instructions. With an unknown name, lists every skill.",
         {"name": field("string")},
     )
 
-    def __init__(self, skills: Mapping[str, Skill]) -> None:
-        self.skills = skills
-
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        offered = _offered(self.skills)
+        offered = _offered(context.skills)
         skill = offered.get(arguments["name"].removeprefix("/"))
         if skill is None:
             names = ", ".join(offered) or "none"
             raise ToolError(f"There is no skill named {arguments['name']!r}. The skills are: {names}.")
-        output = ToolOutput(skill_text(skill), facts=ResultFacts(skill=skill.name, document=True))
+        output = ToolOutput(
+            skill_text(skill, context.home), facts=ResultFacts(skill=skill.name, document=True)
+        )
 
         async def run() -> ToolOutput:
             return output
@@ -39,8 +47,8 @@ class LoadSkill:
         return Action(self.spec.name, "none", skill.name, run)
 
 
-def skill_text(skill: Skill) -> str:
-    folder = valid_unicode(with_tilde(skill.folder))
+def skill_text(skill: Skill, home: Home) -> str:
+    folder = valid_unicode(home.shorten(skill.folder))
     return f'<skill name="{skill.name}">\nIts relative paths start from {folder}\n\n{skill.body}\n</skill>'
 
 

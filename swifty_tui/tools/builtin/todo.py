@@ -1,9 +1,10 @@
 """TodoWrite: the model's plan, kept as data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from swifty_tui.protocol.values import Todo
-from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, field, tool_spec
+from swifty_tui.tools.interface import Action, ResultFacts, ToolContext, ToolOutput, Traits, field, tool_spec
 
 _ITEM = field(
     "object",
@@ -15,8 +16,15 @@ _ITEM = field(
 )
 
 
+def _progress(arguments: Mapping[str, Any]) -> str | None:
+    if not isinstance(todos := arguments.get("todos"), list):
+        return None
+    done = sum(isinstance(todo, dict) and todo.get("status") == "done" for todo in todos)
+    return f"{done} of {len(todos)} done"
+
+
 class TodoWrite:
-    read_only = False
+    traits = Traits("todo", needs="user", subject=_progress)
     spec = tool_spec(
         "TodoWrite",
         "Keep a to-do list, the plan for a task of several steps. The user sees it; it survives summaries. "
@@ -26,8 +34,7 @@ class TodoWrite:
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         todos = tuple(Todo(item["text"], item.get("status", "pending")) for item in arguments["todos"])
-        done = sum(todo.status == "done" for todo in todos)
-        progress = f"{done} of {len(todos)} done"
+        progress = str(_progress(arguments))
 
         async def run() -> ToolOutput:
             return ToolOutput(f"To-do list saved: {progress}.", facts=ResultFacts(todos=todos))

@@ -11,6 +11,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import MASK
 from swifty_tui.base.text import format_bytes
 from swifty_tui.project import files
+from swifty_tui.project.diffs import unified_diff
 from swifty_tui.tools.builtin.replacement import replace_text
 from swifty_tui.tools.interface import (
     Action,
@@ -18,6 +19,8 @@ from swifty_tui.tools.interface import (
     ResultFacts,
     ToolContext,
     ToolOutput,
+    Traits,
+    argument,
     field,
     tool_spec,
 )
@@ -29,7 +32,14 @@ Change = Callable[[bytes | None], tuple[bytes, str]]
 
 
 class WriteFile:
-    read_only = False
+    traits = Traits(
+        "edit",
+        always_loaded=True,
+        subject=argument("file_path"),
+        path="file_path",
+        written="content",
+        replaces_file=True,
+    )
     spec = tool_spec(
         "WriteFile",
         "Create a file, or replace one that you have read. Makes missing folders.",
@@ -48,7 +58,9 @@ class WriteFile:
 
 
 class EditFile:
-    read_only = False
+    traits = Traits(
+        "edit", always_loaded=True, subject=argument("file_path"), path="file_path", written="new_string"
+    )
     spec = tool_spec(
         "EditFile",
         "Replace exact text in a file that you have read. old_string must occur once, unless replace_all is "
@@ -77,13 +89,13 @@ def _in_style_of(before: bytes, content: bytes) -> bytes:
 
 
 def _prepare(tool: str, file_path: str, change: Change, context: ToolContext) -> Action:
-    path = files.locate(file_path, context.project)
-    target, name = files.recordable_path(path), files.display_name(path, context.project)
+    path = context.locate(file_path)
+    target, name = files.recordable_path(path), context.display_name(path)
     with files.explained(f"write {name}"):
         before = _fresh_content(target, name, context)
     after, done = change(before)
     _refuse_placeholders(before or b"", after, context)
-    diff = context.mask(files.unified_diff(before or b"", after, name))
+    diff = context.mask(unified_diff(before or b"", after, name))
 
     async def run() -> ToolOutput:
         # No await: an interrupt must not fall between the write and the record of it.

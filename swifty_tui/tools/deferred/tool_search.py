@@ -6,20 +6,46 @@ import functools
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from swifty_tui.llm.interface import ToolSpec
-from swifty_tui.mcp.hub import McpHub
-from swifty_tui.mcp.names import clean
 from swifty_tui.tools.deferred.announcement import BUILT_IN
 from swifty_tui.tools.deferred.portable import portable_spec
 from swifty_tui.tools.deferred.ranking import Index
-from swifty_tui.tools.interface import Action, ResultFacts, Tool, ToolContext, ToolOutput
+from swifty_tui.tools.interface import (
+    Action,
+    ResultFacts,
+    Tool,
+    ToolContext,
+    ToolOutput,
+    Traits,
+    argument,
+    clean,
+)
 
 DEFAULT_RESULTS = 5
 MAX_RESULTS = 25
 INSTRUCTION_CHARS = 1_500
 FIELD_WEIGHTS = (2.0, 2.0, 1.0, 0.3)  # server, name, description, parameters
+
+
+class ToolSource(Protocol):
+    """Where tools come from besides the built-in ones: the MCP servers."""
+
+    def tools(self) -> Mapping[str, Sequence[Tool]]:
+        """The tools that can be called now, by server."""
+
+    def resource_tools(self) -> Sequence[Tool]: ...
+
+    def connecting(self) -> set[str]: ...
+
+    def instructions(self, server: str) -> str: ...
+
+    def refusal(self, tool_name: str) -> str | None:
+        """Why a server's tool cannot be called now."""
+
+    def unavailable(self) -> list[str]:
+        """A sentence for each server that is switched on and not ready."""
 
 
 def bare_name(name: str) -> str:
@@ -90,7 +116,7 @@ def _parameter_words(spec: ToolSpec) -> str:
 
 
 class ToolSearch:
-    read_only = True
+    traits = Traits("search", read_only=True, always_loaded=True, subject=argument("query"))
     spec = ToolSpec(
         "ToolSearch",
         'Load the definitions of deferred tools. query is "select:name1,name2" or keywords.',
@@ -101,55 +127,61 @@ class ToolSearch:
         },
     )
 
-    def __init__(self, shelf: Callable[[], DeferredTools], always_loaded: Iterable[str], hub: McpHub) -> None:
-        self._shelf = shelf
+    def __init__(
+        self, deferred: Callable[[], DeferredTools], always_loaded: Iterable[str], source: ToolSource
+    ) -> None:
+        self._deferred = deferred
         self._always_loaded = frozenset(always_loaded)
-        self._hub = hub
+        self._source = source
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
         query = arguments["query"].strip()
         limit = min(arguments.get("max_results", DEFAULT_RESULTS), MAX_RESULTS)
 
         async def run() -> ToolOutput:
-            shelf = self._shelf()
+            deferred = self._deferred()
             if query.lower().startswith("select:"):
                 asked = re.findall(r"[^\s,]+", query[len("select:") :])
-                found = list(dict.fromkeys(name for wanted in asked for name in shelf.named(wanted)))
-                notes = [self._why_not(wanted, shelf) for wanted in asked if not shelf.named(wanted)]
+                found = list(dict.fromkeys(name for wanted in asked for name in deferred.named(wanted)))
+                notes = [self._why_not(wanted, deferred) for wanted in asked if not deferred.named(wanted)]
             else:
-                found, notes = (await asyncio.to_thread(shelf.search, query))[:limit], []
+                found, notes = (await asyncio.to_thread(deferred.search, query))[:limit], []
             if not found:
-                return ToolOutput("\n".join(notes) or self._no_match(shelf), failed=bool(notes))
-            return await asyncio.to_thread(_present, shelf, found, notes + self._instructions(shelf, found))
+                return ToolOutput("\n".join(notes) or self._no_match(deferred), failed=bool(notes))
+            return await asyncio.to_thread(
+                _present, deferred, found, notes + self._instructions(deferred, found)
+            )
 
         return Action(self.spec.name, "none", query, run)
 
-    def _why_not(self, name: str, shelf: DeferredTools) -> str:
+    def _why_not(self, name: str, deferred: DeferredTools) -> str:
         if name in self._always_loaded:
             return f"{name} is always loaded: call it directly."
-        return self._hub.refusal(name) or f"There is no tool named {name}.{did_you_mean(name, shelf.tools)}"
+        return (
+            self._source.refusal(name)
+            or f"There is no tool named {name}.{did_you_mean(name, deferred.tools)}"
+        )
 
-    def _no_match(self, shelf: DeferredTools) -> str:
-        servers = ", ".join(server for server in shelf.catalogue if server != BUILT_IN)
+    def _no_match(self, deferred: DeferredTools) -> str:
+        servers = ", ".join(server for server in deferred.catalogue if server != BUILT_IN)
         hint = f" Try other words, or the name of a server: {servers}." if servers else ""
-        waiting = [server.refusal() for server in self._hub.servers.values() if server.state != "off"]
-        return "\n".join([f"No deferred tool matches.{hint}", *filter(None, waiting)])
+        return "\n".join([f"No deferred tool matches.{hint}", *self._source.unavailable()])
 
-    def _instructions(self, shelf: DeferredTools, found: list[str]) -> list[str]:
-        servers = dict.fromkeys(shelf.server_of[name] for name in found)
+    def _instructions(self, deferred: DeferredTools, found: list[str]) -> list[str]:
+        servers = dict.fromkeys(deferred.server_of[name] for name in found)
         return [
             f"The server {server} says about its tools: {instructions[:INSTRUCTION_CHARS]}"
             for server in servers
-            if server != BUILT_IN and (instructions := self._hub.instructions(server))
+            if server != BUILT_IN and (instructions := self._source.instructions(server))
         ]
 
 
-def _present(shelf: DeferredTools, found: list[str], notes: list[str]) -> ToolOutput:
+def _present(deferred: DeferredTools, found: list[str], notes: list[str]) -> ToolOutput:
     lines = ["Call these directly if they are in your tool list, otherwise through CallTool."]
     discovered = []
     for name in found:
-        spec = shelf.tools[name].spec
-        portable = spec if shelf.server_of[name] == BUILT_IN else portable_spec(spec)
+        spec = deferred.tools[name].spec
+        portable = spec if deferred.server_of[name] == BUILT_IN else portable_spec(spec)
         if portable:
             discovered.append(portable)
         definition = {

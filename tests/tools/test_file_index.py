@@ -1,4 +1,5 @@
 import asyncio
+import os
 import random
 import shutil
 import subprocess
@@ -27,7 +28,7 @@ def index(project):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
     (project / ".gitignore").write_text("build/\n")
-    return FileIndex(project)
+    return FileIndex(project, os.environ)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ async def test_a_cancelled_query_does_not_spoil_the_next(index):
 
 async def test_without_git_resources_still_complete(project, monkeypatch):
     monkeypatch.setenv("PATH", str(project))
-    assert await FileIndex(project).complete("db", extra=["db:orders"]) == ("db:orders",)
+    assert await FileIndex(project, os.environ).complete("db", extra=["db:orders"]) == ("db:orders",)
 
 
 def test_exactly_the_paths_that_hold_the_letters_in_order_match(monkeypatch):

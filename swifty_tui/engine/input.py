@@ -1,6 +1,8 @@
 """Turns what the user sent into messages: commands expanded, and mentioned files attached."""
 
 import asyncio
+import os
+import re
 import secrets
 from pathlib import Path
 
@@ -8,31 +10,70 @@ from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
+from swifty_tui.context.context import Context
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.entries import Reply, UserMessage
-from swifty_tui.engine.agent import Agent
-from swifty_tui.engine.inbox import Input, as_typed
-from swifty_tui.engine.mentions import existing_path, find_mentions
+from swifty_tui.engine.calls import CallRunner
+from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.prompt_builder import reminder
-from swifty_tui.engine.workspace import Workspace
-from swifty_tui.mcp.hub import McpHub
+from swifty_tui.engine.runtime import Runtime
 from swifty_tui.project.files import as_text
 from swifty_tui.protocol.commands import Prompt, Retry, RunShell, RunSlashCommand
+from swifty_tui.tools.builtin.read import ReadFile
+from swifty_tui.tools.builtin.search import Glob
 from swifty_tui.tools.builtin.skill import skill_text
 from swifty_tui.tools.interface import ResultFacts, ToolOutput
 
 MAX_SPILLED_FILE_BYTES = 10 << 20  # of a larger file, the model gets the first page
+MAX_MENTIONS = 50
+IMAGE = r"\.(?i:png|jpe?g|gif|webp)"
+# A file dropped on a terminal arrives in quotes, or with its spaces escaped.
+MENTION = re.compile(
+    rf"""(?<![^\s(])(?:
+        @"([^"\n]{{1,1024}})"
+      | @(\S{{1,1024}})
+      | ['"]([^'"\n]{{1,1024}}{IMAGE})['"]
+      | ((?:\\\ |[^\s(]){{1,1024}}{IMAGE})\b
+    )""",
+    re.VERBOSE,
+)
+
+Input = Prompt | Retry | RunShell | RunSlashCommand
 
 
-class Delivery:
-    def __init__(self, workspace: Workspace, agent: Agent, hub: McpHub) -> None:
-        self._workspace = workspace
-        self._agent = agent
-        self._hub = hub
+def as_typed(entry: Input) -> str:
+    match entry:
+        case Retry():
+            return "/retry"
+        case RunShell():
+            return f"!{entry.command}"
+        case RunSlashCommand():
+            return f"/{entry.name} {entry.arguments}".strip()
+    return entry.text
+
+
+def find_mentions(text: str) -> list[str]:
+    """Finds what a prompt refers to: `@name`, `@"a name"`, and images by their path alone."""
+    found: dict[str, None] = {}
+    for match in MENTION.finditer(text):
+        quoted, bare = match[1] or match[3], match[2] or match[4]
+        found[quoted or bare.replace("\\ ", " ").rstrip(".,;:!?)")] = None
+        if len(found) == MAX_MENTIONS:
+            break
+    return [mention for mention in found if mention]
+
+
+class InputReader:
+    def __init__(self, runtime: Runtime, context: Context, calls: CallRunner, front_end: FrontEnd) -> None:
+        self._runtime = runtime
+        self._hub = runtime.servers.hub
+        self._context = context
+        self._calls = calls
+        self._front_end = front_end
         self.recorded = False  # whether the latest input has reached the log
 
-    async def deliver(self, entry: Input) -> bool:
-        """Returns whether the model is now expected to answer."""
+    async def add(self, entry: Input) -> bool:
+        """Adds one input to the conversation, and returns whether the model is now expected to answer."""
         self.recorded = False
         match entry:
             case RunShell():
@@ -43,23 +84,25 @@ class Delivery:
             case Retry():
                 return self._retry()
             case Prompt():
-                await self._say(UserMessage(entry.text, "synthetic" if entry.synthetic else "user"), {})
+                await self._say(UserMessage(entry.text), {})
         return True
 
     def _retry(self) -> bool:
-        live = self._agent.context.view.live
+        live = self._context.view.live
         self.recorded = True
         if live and isinstance(live[-1].entry, Reply) and live[-1].entry.interrupted:
             self._add(reminder("Your reply was interrupted. Go on where it stopped."))
         elif not live or isinstance(live[-1].entry, Reply):
-            self._workspace.warn("There is nothing to retry.")
+            self._front_end.warn("There is nothing to retry.")
             return False
         return True
 
     async def _run_slash_command(self, command: RunSlashCommand) -> None:
-        extensions, typed = self._workspace.extensions, as_typed(command)
+        extensions, typed = self._runtime.extensions, as_typed(command)
         if skill := extensions.skills.get(command.name):
-            loaded = UserMessage(skill_text(skill), "note", facts=ResultFacts(skill=skill.name))
+            loaded = UserMessage(
+                skill_text(skill, self._runtime.home), "note", facts=ResultFacts(skill=skill.name)
+            )
             await self._say(UserMessage(typed), {f"skill {skill.name}": loaded})
         elif custom := extensions.commands.get(command.name):
             await self._say(UserMessage(custom.expand(command.arguments), shown=typed), {})
@@ -73,12 +116,13 @@ class Delivery:
                 if attachment := await self._attachment(mention):
                     attached[mention] = attachment
             except ToolError as error:
-                self._workspace.warn(f"{mention} was not attached: {error}")
+                self._front_end.warn(f"{mention} was not attached: {error}")
         for each in (replace(message, attachments=tuple(attached)), *attached.values()):
             self._add(each)
 
     async def _attachment(self, mention: str) -> UserMessage | None:
-        if path := existing_path(mention, self._workspace.project):
+        path = self._runtime.project / self._runtime.home.expand(mention)
+        if os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
             output = await self._read(path)
         elif (text := await self._hub.read_mention(mention)) is not None:
             output = ToolOutput(text, facts=ResultFacts(document=True))
@@ -87,21 +131,21 @@ class Delivery:
         text = f'<attached name="{mention}">\n{output.text}\n</attached>'
         return UserMessage(text, "note", images=output.images, facts=output.facts)
 
-    async def _read(self, path: str) -> ToolOutput:
-        """A file that fills more than a page is taken whole, to be spilled like a paste."""
-        if path.endswith("/"):
-            return await self._agent.calls.read_for_user("Glob", {"pattern": "*", "path": path})
-        page = await self._agent.calls.read_for_user("ReadFile", {"file_path": path, "limit": SPILL_CHARS})
+    async def _read(self, path: Path) -> ToolOutput:
+        """Lists a folder or reads a file. A file of several pages is taken whole, to be spilled."""
+        if path.is_dir():
+            return await self._calls.read_for_user(Glob(), {"pattern": "*", "path": str(path)})
+        page = await self._calls.read_for_user(ReadFile(), {"file_path": str(path), "limit": SPILL_CHARS})
         read = page.facts.read
         if not read or read.whole or Path(read.path).stat().st_size > MAX_SPILLED_FILE_BYTES:
             return page
         return ToolOutput(as_text(Path(read.path).read_bytes()), facts=ResultFacts(document=True))
 
     async def _run_shell(self, entry: RunShell) -> None:
-        context, name = self._agent.context, f"shell_{secrets.token_hex(4)}"
+        context, name = self._context, f"shell_{secrets.token_hex(4)}"
         heading = f"I ran this myself:\n$ {entry.command}"
         try:
-            output = await self._agent.calls.run_for_user(name, entry.command)
+            output = await self._calls.run_for_user(name, entry.command)
         except asyncio.CancelledError:
             self._add(
                 UserMessage(
@@ -113,7 +157,7 @@ class Delivery:
         self._add(UserMessage(f"{heading}\n{text}", "shell", shown=f"$ {entry.command}\n{text}", spill=spill))
 
     def _add(self, message: UserMessage) -> None:
-        clean = self._workspace.clean
+        clean = self._front_end.clean
         shown = message.shown and clean(message.shown)
-        self._agent.context.add_message(replace(message, text=clean(message.text), shown=shown))
+        self._context.add_message(replace(message, text=clean(message.text), shown=shown))
         self.recorded = True

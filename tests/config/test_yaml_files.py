@@ -8,6 +8,7 @@ from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ConfigError, Count
 from swifty_tui.config.yaml_files import load_yaml
 from swifty_tui.config.yaml_nodes import MAX_BYTES
+from tests.support.home import scratch_home
 
 
 class Part(Record):
@@ -31,7 +32,7 @@ def load(tmp_path):
     def load(content):
         path = tmp_path / "größe.yaml"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_yaml(path, Thing)
+        return load_yaml(path, Thing, scratch_home())
 
     return load
 
@@ -121,7 +122,7 @@ def test_input_past_a_limit_is_refused(load, content):
 def test_a_pipe_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ConfigError, match="not a regular file"):
-        load_yaml(tmp_path / "pipe", Thing)
+        load_yaml(tmp_path / "pipe", Thing, scratch_home())
 
 
 def test_any_damage_gives_a_result_or_a_message_with_a_line(load):

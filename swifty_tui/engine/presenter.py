@@ -1,0 +1,96 @@
+"""Tells the front end what a session looks like: its transcript, status, gauge and servers."""
+
+from swifty_tui.base.paths import current_branch
+from swifty_tui.context.context import Context
+from swifty_tui.context.gauge import read_gauge
+from swifty_tui.conversation import entries
+from swifty_tui.conversation.narration import Narrator
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.prompt_builder import PromptBuilder
+from swifty_tui.engine.runtime import Runtime
+from swifty_tui.permissions import Permissions
+from swifty_tui.protocol import events
+from swifty_tui.protocol.values import Status
+
+
+class Presenter:
+    def __init__(
+        self,
+        runtime: Runtime,
+        context: Context,
+        prompts: PromptBuilder,
+        permissions: Permissions,
+        front_end: FrontEnd,
+    ) -> None:
+        self._runtime = runtime
+        self._context = context
+        self._prompts = prompts
+        self._permissions = permissions
+        self._emit, self._clean = front_end.emit, front_end.clean
+        self._narrator = Narrator(runtime.project)
+        self._shown: dict[type[events.Event], events.Event] = {}
+        self._described_server: str | None = None
+
+    def show_all(self) -> None:
+        conversation = self._context.conversation
+        self._emit(events.ConversationOpened(conversation.id, self._narrator.history(conversation)))
+        self._emit(events.TodosChanged(conversation.view.todos))
+        self.show_status()
+        self.show_servers()
+
+    def show_entry(self, entry_id: int, entry: entries.Entry) -> None:
+        for event in self._narrator.tell(entry_id, entry):
+            self._emit(event)
+        match entry:
+            case entries.Result() if entry.facts.todos is not None:
+                self._emit(events.TodosChanged(entry.facts.todos))
+            case entries.Result() if entry.facts.discovered:
+                self._runtime.servers.changed()
+            case entries.Rejection():
+                self.show_status()
+            case entries.Reply() if not entry.calls:
+                self.show_status()  # the turn may have changed the branch
+        self.show_gauge()
+
+    def show_gauge(self) -> None:
+        self._emit(events.GaugeChanged(read_gauge(self._context, self._prompts.upcoming())))
+
+    def show_status(self) -> None:
+        runtime, conversation = self._runtime, self._context.conversation
+        (settings, info, _), window = self._context.model, self._context.budget.window
+        status = Status(
+            project=self._clean(str(runtime.project)),
+            branch=current_branch(runtime.project),
+            conversation_id=conversation.id,
+            log_path=self._clean(conversation.log.shown_path),
+            mode=self._permissions.mode,
+            model=settings.model,
+            base_url=settings.base_url and self._clean(settings.base_url),
+            window=window,
+            window_source="learned from a rejection" if window < info.window else info.window_source,
+            named_models=tuple(runtime.config.models),
+            instruction_files=tuple(file.path for file in runtime.extensions.instructions),
+            scripted=runtime.options.scripted,
+        )
+        self._emit(events.StatusChanged(status))
+
+    def describe_server(self, name: str) -> None:
+        """Shows a server's details now, and again whenever they change."""
+        self._emit(self._runtime.servers.hub.describe(name, self._context.view.discovered))
+        self._described_server = name
+
+    def show_servers(self) -> None:
+        """Shows what has changed of the servers, and with them of the slash commands and the gauge."""
+        hub, loaded = self._runtime.servers.hub, self._context.view.discovered
+        self._show_if_changed(events.ServersChanged(hub.rows(loaded)))
+        if self._runtime.servers.commands_known:
+            commands = (*self._runtime.extensions.slash_commands(), *hub.slash_commands())
+            self._show_if_changed(events.SlashCommandsChanged(commands))
+        if self._described_server:
+            self._show_if_changed(hub.describe(self._described_server, loaded))
+        self.show_gauge()
+
+    def _show_if_changed(self, event: events.Event) -> None:
+        if self._shown.get(type(event)) != event:
+            self._shown[type(event)] = event
+            self._emit(event)
