@@ -23,7 +23,7 @@ def test_add_list_and_remove(project, capsys):
         ["plain", "ready", "11 tools"],
         ["broken", "failed", "it exited with status 4; it printed: no luck"],
     ]
-    assert main(["mcp", "remove", "broken"]) == main(["list"]) == 0
+    assert main(["mcp", "remove", "broken"]) == main(["mcp", "list"]) == 0
 
 
 def test_options_may_come_before_the_url(project):
@@ -63,4 +63,4 @@ def test_login_is_remembered(address, capsys):
     main(["mcp", "add", "private", f"{address}/private"])
     assert main(["mcp", "list"]) == 1
     assert "swifty-tui mcp login private" in capsys.readouterr().out
-    assert main(["mcp", "login", "private"]) == main(["list"]) == 0
+    assert main(["mcp", "login", "private"]) == main(["mcp", "list"]) == 0
