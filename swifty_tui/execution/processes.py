@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import selectors
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -14,34 +13,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-SHELL = shutil.which("bash") or "/bin/sh"
+SHELL = "bash"
 CHUNK_BYTES = 1 << 20
 GRACE_SECONDS = 0.1  # for output that trails an exit, and for cleaning up after SIGTERM
-GUARD_AFTER_SECONDS = 0.1  # most commands are over before a guard is worth its start
+# Its input is a pipe that only Swifty holds, so `read` returns when Swifty dies, even by SIGKILL.
+WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 Listener = Callable[[bytes], None]
 
 
-async def run_command(
-    command: str,
-    *,
-    cwd: Path,
-    environment: Mapping[str, str],
-    timeout: float,
-    on_output: Listener,
-    on_errors: Listener | None = None,
-    stdin: bytes = b"",
-) -> int | None:
-    """Like `run_program`, for a line of shell."""
-    return await run_program(
-        [SHELL, "-c", command],
-        cwd=cwd,
-        environment=environment,
-        timeout=timeout,
-        on_output=on_output,
-        on_errors=on_errors,
-        stdin=stdin,
-    )
+async def run_command(command: str, **options: Any) -> int | None:
+    """Runs a line of shell. The options and the result are those of `run_program`."""
+    return await run_program([SHELL, "-c", command], **options)
 
 
 async def run_program(
@@ -69,14 +52,13 @@ async def run_program(
             stderr=subprocess.PIPE if on_errors else subprocess.STDOUT,
             start_new_session=True,
         )
-    session = _Session(process)
+    group = _ProcessGroup(process)
     pipes = _Pipes({process.stdout: on_output, process.stderr: on_errors})
-    guarding = asyncio.get_running_loop().call_later(GUARD_AFTER_SECONDS, session.guard)
     try:
-        endings: list[asyncio.Future[Any]] = [session.exited, pipes.failed]
+        endings: list[asyncio.Future[Any]] = [group.exited, pipes.failed]
         await asyncio.wait(endings, timeout=timeout, return_when="FIRST_COMPLETED")
-        if not session.exited.done():
-            await session.end()
+        if not group.exited.done():
+            await group.end()
             pipes.drain()
             return None
         if pipes.open:
@@ -84,16 +66,15 @@ async def run_program(
         pipes.drain()
         return process.returncode if process.returncode >= 0 else 128 - process.returncode
     except BaseException:
-        await session.end()
+        await group.end()
         raise
     finally:
-        guarding.cancel()
-        session.release(pipes.detach())
+        group.release(pipes.detach())
 
 
 @contextlib.contextmanager
 def _input_file(data: bytes) -> Iterator[IO[bytes] | int]:
-    """A file, unlike a pipe, cannot block on a program that never reads it."""
+    """Puts a program's input in a file. Writing to a pipe would block if the program never read it."""
     if not data:
         yield subprocess.DEVNULL
         return
@@ -145,12 +126,13 @@ class _Pipes:
         return list(self.open)
 
 
-class _Session:
+class _ProcessGroup:
     """A program and everything it starts."""
 
     def __init__(self, leader: subprocess.Popen[bytes]) -> None:
         self._leader = leader
-        self._guard: subprocess.Popen[bytes] | None = None
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.enter_context(watchdog(leader.pid))
         self._ended = False
         self._loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[None] = self._loop.create_future()
@@ -160,16 +142,6 @@ class _Session:
         self._leader.wait()
         with contextlib.suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self.exited.set_result, None)
-
-    def guard(self) -> None:
-        """The guard's input ends when Swifty does, even by SIGKILL, and it then ends the group."""
-        self._guard = self._guard or subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._leader.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
 
     async def end(self) -> None:
         if self._ended:
@@ -185,7 +157,7 @@ class _Session:
                 signal_group(group, signal.SIGKILL)
 
     def _groups(self) -> set[int]:
-        """`timeout` and shells with job control make groups of their own. Linux lets us find them."""
+        """Finds the group and, on Linux, those that `timeout` or a shell with job control made below it."""
         groups = {self._leader.pid}
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
@@ -197,15 +169,17 @@ class _Session:
         return not self._ended and signal_group(self._leader.pid, 0)
 
     def release(self, pipes: list[IO[bytes]]) -> None:
+        """Closes the pipes and the watchdog, once no child is left."""
+        for pipe in pipes:
+            self._cleanup.enter_context(pipe)
         if self._is_alive():
-            self.guard()
-            threading.Thread(target=self._outlast, args=[pipes], name="process", daemon=True).start()
+            threading.Thread(target=self._discard_output, args=[pipes], name="process", daemon=True).start()
         else:
-            self._close(pipes)
+            self._cleanup.close()
 
-    def _outlast(self, pipes: list[IO[bytes]]) -> None:
+    def _discard_output(self, pipes: list[IO[bytes]]) -> None:
         """Discards what leftover children print, since a closed or full pipe would stop them."""
-        with selectors.DefaultSelector() as selector:
+        with self._cleanup, selectors.DefaultSelector() as selector:
             for pipe in pipes:
                 selector.register(pipe, selectors.EVENT_READ)
             while self._is_alive():
@@ -213,18 +187,27 @@ class _Session:
                     if not os.read(key.fd, CHUNK_BYTES):
                         selector.unregister(key.fileobj)
                 time.sleep(0.01)
-        self._close(pipes)
 
-    def _close(self, pipes: list[IO[bytes]]) -> None:
-        for pipe in pipes:
-            pipe.close()
-        if self._guard:
-            with self._guard:
-                self._guard.kill()
+
+@contextlib.contextmanager
+def watchdog(group: int) -> Iterator[None]:
+    """Ends the process group if Swifty dies within the block, even by SIGKILL."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", WATCHDOG, "swifty-watchdog", str(group)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def signal_group(group: int, number: int) -> bool:
-    """Returns whether the group was there."""
+    """Signals a process group, and returns whether it was there."""
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies

@@ -65,7 +65,7 @@ class Script(Record):
 
 
 def _parser() -> "Parser":
-    """A new one each time, since several threads parse."""
+    """Makes a new parser, since one cannot be shared between threads."""
     import tree_sitter
     import tree_sitter_bash
 
@@ -86,7 +86,7 @@ def parse(line: str) -> Script:
 
 
 def _leading_cds(line: str) -> int:
-    """In `cd a && b & c`, only b runs in a."""
+    """Counts the `cd`s that open the line. None counts in `cd a && b & c`, where c runs outside a."""
     count = at = 0
     while match := _LEADING_CD.match(line, at):
         count, at = count + 1, match.end()
@@ -129,12 +129,12 @@ class _Reader:
     def _text(self, node: "Node") -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def _doubt(self, reason: object) -> None:
+    def _reject_if(self, reason: object) -> None:
         self.understood = self.understood and not reason
 
     def check_gap(self, start: int, end: int) -> None:
-        """The grammar skips some text that bash does not, such as a line break inside a word."""
-        self._doubt(self._source[start:end].replace(b" \\\n", b" ").strip(b" \t\n"))
+        """Rejects text that the grammar skips and bash does not, such as a line break inside a word."""
+        self._reject_if(self._source[start:end].replace(b" \\\n", b" ").strip(b" \t\n"))
 
     def visit(self, node: "Node", depth: int) -> None:
         if depth > MAX_DEPTH:
@@ -145,7 +145,7 @@ class _Reader:
         if node.type not in ("string", "heredoc_body", "heredoc_redirect"):
             for left, right in itertools.pairwise(children):
                 self.check_gap(left.end_byte, right.start_byte)
-                self._doubt(node.type in _UNBROKEN and left.end_byte != right.start_byte)
+                self._reject_if(node.type in _UNBROKEN and left.end_byte != right.start_byte)
         for child in children:
             self.visit(child, depth + 1)
 
@@ -158,12 +158,12 @@ class _Reader:
             self._check_heredoc(node)
         elif node.type in ("word", "string_content", "regex", "extglob_pattern"):
             unescaped = re.sub(r"(?s)\\.", "", self._text(node))
-            self._doubt(re.search(r"`|\$\(", unescaped))
-            self._doubt(node.type != "string_content" and re.search(r"\n|[<>]\(", unescaped))
+            self._reject_if(re.search(r"`|\$\(", unescaped))
+            self._reject_if(node.type != "string_content" and re.search(r"\n|[<>]\(", unescaped))
         elif node.type == "comment":
-            self._doubt(self._source[max(0, node.start_byte - 1) : node.start_byte].strip(b" \t\n;"))
+            self._reject_if(self._source[max(0, node.start_byte - 1) : node.start_byte].strip(b" \t\n;"))
         elif node.type == "command_substitution":
-            self._doubt(self._text(node).startswith("`") and "\\" in self._text(node))
+            self._reject_if(self._text(node).startswith("`") and "\\" in self._text(node))
         elif node.type in _STATEMENTS or (node.children and node.children[0].type == "(("):
             self._take_statement(node)
         elif node.type == "simple_expansion":
@@ -179,7 +179,7 @@ class _Reader:
             self.commands.append(Command(text, ()))
 
     def _take_variable(self, node: "Node") -> None:
-        """Among a command's words it is judged with them. As its input, it must be judged apart."""
+        """Records a variable in a here-string as a statement, since no command has it among its words."""
         above = node.parent
         while above and above.type not in ("command", "herestring_redirect"):
             above = above.parent
@@ -190,7 +190,7 @@ class _Reader:
         self._check_one_line(node.children)
         assignments = [child for child in node.children if child.type == "variable_assignment"]
         words = [child for child in node.children if child.type not in _NOT_WORDS]
-        self._doubt(any(left.end_byte == right.start_byte for left, right in itertools.pairwise(words)))
+        self._reject_if(any(left.end_byte == right.start_byte for left, right in itertools.pairwise(words)))
         self.commands.append(
             Command(
                 self._text(node),
@@ -201,14 +201,14 @@ class _Reader:
 
     def _check_one_line(self, nodes: list["Node"]) -> None:
         for left, right in itertools.pairwise(nodes):
-            self._doubt(b"\n" in self._source[left.end_byte : right.start_byte].replace(b"\\\n", b""))
+            self._reject_if(b"\n" in self._source[left.end_byte : right.start_byte].replace(b"\\\n", b""))
 
     def _take_redirect(self, node: "Node") -> None:
         self._check_one_line(node.children)
         operator = next((child.type for child in node.children if not child.is_named), "")
         targets = node.children_by_field_name("destination")
         # Words after the target are arguments of the command, which the grammar does not see.
-        self._doubt(len(targets) > (0 if operator.endswith("-") else 1))
+        self._reject_if(len(targets) > (0 if operator.endswith("-") else 1))
         for target in targets[:1]:
             word = read_word(self._text(target))
             is_descriptor = operator.endswith("&") and word.text.isdigit()
@@ -226,7 +226,7 @@ class _Reader:
         rest = self._source[start.end_byte : end.end_byte + 1].decode(errors="replace")
         body = rest.removesuffix("\n").split("\n")[1:]
         lines = [line.lstrip("\t") for line in body] if "<<-" in parts else body
-        self._doubt(not opening or lines[-1:] != [opening[2]] or opening[2] in lines[:-1])
-        self._doubt(opening and not opening[1] and re.search(r"`|\$[(\[]|\$\{(?!\w+})|\\\n", rest))
+        self._reject_if(not opening or lines[-1:] != [opening[2]] or opening[2] in lines[:-1])
+        self._reject_if(opening and not opening[1] and re.search(r"`|\$[(\[]|\$\{(?!\w+})|\\\n", rest))
         if opening and not opening[1] and (variable := re.search(r"\$\{?[A-Za-z_]\w*}?", rest)):
             self.commands.append(Command(variable[0], ()))

@@ -1,6 +1,5 @@
 """The permissions of one project."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,68 +9,52 @@ import msgspec
 from swifty_tui.base.paths import Home, write_private
 from swifty_tui.config.rules import exact_rule
 from swifty_tui.config.schema import ConfigError, PermissionRule
-from swifty_tui.permissions.matching import Matcher, harshest
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
+from swifty_tui.permissions.rules import ALLOW, RuleMatcher, Verdict, strictest_rule
 from swifty_tui.permissions.shell import judge_line
-from swifty_tui.permissions.verdict import ALLOW, Verdict
 from swifty_tui.project.files import real_path
 from swifty_tui.protocol.values import PermissionMode
 from swifty_tui.tools.interface import Action
 
 
-class Permissions:
+class Permissions(Policy):
+    """Judges every kind of action, and remembers what the user has allowed."""
+
     def __init__(
         self, project: Path, home: Home, rules: Sequence[PermissionRule], mode: PermissionMode
     ) -> None:
-        self._policy = Policy(real_path(project), home, mode)
+        super().__init__(real_path(project), home, mode)
         self._store = home.project_state(project) / "permissions.json"
-        self._policy.rules += (Matcher(each.rule, each.effect, self._policy.project, home) for each in rules)
+        self.rules += (RuleMatcher(each.rule, each.effect, self.project, home) for each in rules)
         try:
             self._allow(self._stored())
         except (OSError, ValueError) as error:
             raise ConfigError(f"{home.shorten(self._store)}: {error}. Mend or delete the file.") from error
 
-    @property
-    def mode(self) -> PermissionMode:
-        return self._policy.mode
-
-    @mode.setter
-    def mode(self, mode: PermissionMode) -> None:
-        self._policy.mode = mode
-
-    @property
-    def readable(self) -> tuple[Path, ...]:
-        """Files and folders outside the project that are free to read."""
-        return tuple(map(Path, self._policy.readable))
-
-    @readable.setter
-    def readable(self, paths: tuple[Path, ...]) -> None:
-        self._policy.readable = tuple(map(os.path.realpath, paths))
-
     def judge(self, action: Action) -> Verdict:
         match action.kind:
             case "read":
-                return self._policy.read(action.subject, action.tool)
+                return self.read(action.subject, action.tool)
             case "write":
-                return self._policy.write(action.subject, action.tool)
+                return self.write(action.subject, action.tool)
             case "shell":
-                return judge_line(action.subject, self._policy)
+                return judge_line(action.subject, self)
             case "fetch":
                 return self._judge_fetch(action)
             case "external" if self.mode == "plan":
                 return PLAN_REFUSAL
             case "external":
-                asking = self._policy.ask("calls a tool of an MCP server", f"{action.tool}(*)")
+                asking = self.ask("calls a tool of an MCP server", f"{action.tool}(*)")
                 return self._by_rules(action.tool, [action.subject], asking)
             case "none":
                 return self._by_rules(action.tool, [action.subject], ALLOW)
 
     def may_read(self, path: Path) -> bool:
-        return self._policy.read(str(path)).effect == "allow"
+        return self.read(str(path)).effect == "allow"
 
     def may_read_outside(self, path: Path) -> bool:
         """Like `may_read`, within a folder outside the project whose search was approved."""
-        return self._policy.read(str(path), anywhere=True).effect == "allow"
+        return self.read(str(path), anywhere=True).effect == "allow"
 
     def remember(self, rules: Iterable[str]) -> None:
         """Allows these in this project from now on. They hold for this run even if `OSError` is raised."""
@@ -82,9 +65,7 @@ class Permissions:
         write_private(self._store, msgspec.json.format(msgspec.json.encode(merged)) + b"\n")
 
     def _allow(self, rules: Iterable[str]) -> None:
-        self._policy.rules += (
-            Matcher(rule, "allow", self._policy.project, self._policy.home) for rule in rules
-        )
+        self.rules += (RuleMatcher(rule, "allow", self.project, self.home) for rule in rules)
 
     def _stored(self) -> list[str]:
         if not self._store.exists():
@@ -92,8 +73,8 @@ class Permissions:
         return msgspec.json.decode(self._store.read_text("utf-8-sig").strip() or "[]", type=list[str])
 
     def _by_rules(self, tool: str, subjects: list[str], default: Verdict) -> Verdict:
-        rules = [r for r in self._policy.rules if r.names(tool) and any(map(r.matches_text, subjects))]
-        return harshest(rule for rule in rules if rule.restricts) or (ALLOW if rules else default)
+        rules = [r for r in self.rules if r.names(tool) and any(map(r.matches_text, subjects))]
+        return strictest_rule(rule for rule in rules if rule.restricts) or (ALLOW if rules else default)
 
     def _judge_fetch(self, action: Action) -> Verdict:
         try:
@@ -104,5 +85,5 @@ class Permissions:
         if not host:
             return Verdict("deny", "the address names no valid host")
         hosts = [host, f"{host}:{port}"] if port else [host]
-        asking = self._policy.ask(f"contacts {hosts[-1]}", exact_rule(action.tool, hosts[-1]))
+        asking = self.ask(f"contacts {hosts[-1]}", exact_rule(action.tool, hosts[-1]))
         return self._by_rules(action.tool, hosts, asking)

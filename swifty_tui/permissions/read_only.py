@@ -19,7 +19,7 @@ class Usage(Record):
     script: str = ""  # if the first operand is not a file, what it must match; -e stands in for it
 
 
-class Reading(Record):
+class ReadOnlyCommand(Record):
     """A read-only command, taken apart."""
 
     files: frozenset[str] = frozenset()  # the words that may name files
@@ -118,12 +118,12 @@ def without_no_pager(texts: list[str]) -> list[str]:
     return ["git", *texts[2:]] if texts[:2] == ["git", "--no-pager"] else texts
 
 
-def as_reading(command: Command) -> Reading | None:
-    """None unless the command plainly only reads."""
+def as_read_only(command: Command) -> ReadOnlyCommand | None:
+    """Takes the command apart, or returns None unless it plainly only reads."""
     if command.program == "echo" and not command.assignments:
         # A variable may hold a secret, but the last exit status does not.
         expanding = (word.text.replace("$?", "") for word in command.words if word.kind != "plain")
-        return Reading() if all(read_word(text).kind == "plain" for text in expanding) else None
+        return ReadOnlyCommand() if all(read_word(text).kind == "plain" for text in expanding) else None
     if command.assignments or any(word.kind == "dynamic" for word in command.words):
         return None
     texts = without_no_pager(command.texts)
@@ -136,10 +136,10 @@ def as_reading(command: Command) -> Reading | None:
         return None
     if globs and command.program in ("uniq", "cd", "test", "printf"):
         return None
-    return Reading() if command.program in TAKE_NO_FILES else reading
+    return ReadOnlyCommand() if command.program in TAKE_NO_FILES else reading
 
 
-def _read_listed(texts: list[str]) -> Reading | None:
+def _read_listed(texts: list[str]) -> ReadOnlyCommand | None:
     length = next((count for count in (1, 2, 3) if " ".join(texts[:count]) in USAGES), 0)
     if not length or any(" " in text for text in texts[:length]):
         return None
@@ -155,7 +155,7 @@ def _read_listed(texts: list[str]) -> Reading | None:
     takes_script = usage.script and not {"-e", "--files"} & dict(options).keys()
     if takes_script and not (operands and re.fullmatch(usage.script, operands.pop(0))):
         return None
-    return Reading(frozenset(operands), options)
+    return ReadOnlyCommand(frozenset(operands), options)
 
 
 def _arguments(program: str, texts: list[str], usage: Usage) -> Iterator[tuple[str, str]]:
@@ -185,7 +185,7 @@ def _arguments(program: str, texts: list[str], usage: Usage) -> Iterator[tuple[s
                 yield from (("", operand) for operand in later)
 
 
-def _read_find(arguments: list[str]) -> Reading | None:
+def _read_find(arguments: list[str]) -> ReadOnlyCommand | None:
     operands = set()
     words = iter(arguments)
     for word in words:
@@ -195,4 +195,4 @@ def _read_find(arguments: list[str]) -> Reading | None:
             return None
         elif word not in _FIND_FLAGS:
             operands.add(word)
-    return Reading(frozenset(operands))
+    return ReadOnlyCommand(frozenset(operands))

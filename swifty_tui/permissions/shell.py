@@ -8,61 +8,60 @@ from msgspec.structs import replace
 from swifty_tui.config.rules import escape, exact_rule
 from swifty_tui.execution.shell_syntax import Command, Script, Word, parse
 from swifty_tui.permissions import programs, read_only, wrappers
-from swifty_tui.permissions.line_files import LineFiles
-from swifty_tui.permissions.matching import Matcher
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
-from swifty_tui.permissions.verdict import ALLOW, Verdict, question, strictest
+from swifty_tui.permissions.rules import ALLOW, BASH, RuleMatcher, Verdict, question, strictest
+from swifty_tui.permissions.shell_files import FileJudge
 
 
 def judge_line(line: str, policy: Policy) -> Verdict:
-    return _Line(line.strip(), policy).judge()
+    return _LineJudge(line.strip(), policy).judge()
 
 
-class _Line:
+class _LineJudge:
     def __init__(self, line: str, policy: Policy) -> None:
         self._line, self._policy = line, policy
-        self._restrictions = policy.restricting("Bash")
-        self._allowances = policy.allowing("Bash")
-        self._allows_all = any(rule.matches_all for rule in self._allowances)
-        self._exactly = exact_rule("Bash", line)
+        self._restrictions = policy.restricting(BASH)
+        self._allow_rules = policy.allowing(BASH)
+        self._allows_all = any(rule.matches_all for rule in self._allow_rules)
+        self._line_rule = exact_rule(BASH, line)
         self._script = _with_git_folders(parse(line))
-        self._everything = wrappers.revealed(self._script)
-        self._files = LineFiles(self._everything, policy, self._exactly, self._allows_all)
+        self._nested = wrappers.with_nested_commands(self._script)
+        self._files = FileJudge(self._nested, policy, self._line_rule, self._allows_all)
 
     def judge(self) -> Verdict:
-        verdicts = list(self._by_restrictions(self._everything))
+        verdicts = list(self._by_restrictions(self._nested))
         if not self._policy.bypasses:
             verdicts += self._by_commands(self._script)
-        if self._files.guarded or not self._policy.bypasses:
+        if self._files.has_path_rules or not self._policy.bypasses:
             verdicts += self._files.verdicts()
-        if any(rule.is_exact and rule.matches_text(self._line) for rule in self._allowances):
+        if any(rule.is_exact and rule.matches_text(self._line) for rule in self._allow_rules):
             # The user has allowed this very line, which answers every default question about it.
             verdicts = [verdict for verdict in verdicts if not verdict.always_rules]
         verdict = strictest(verdicts)
-        if self._exactly in verdict.always_rules:
-            return Verdict("ask", verdict.reason, (self._exactly,))
+        if self._line_rule in verdict.always_rules:
+            return Verdict("ask", verdict.reason, (self._line_rule,))
         return verdict
 
-    def _by_restrictions(self, everything: Script) -> Iterator[Verdict]:
+    def _by_restrictions(self, nested: Script) -> Iterator[Verdict]:
         for rule in self._restrictions:
-            if rule.matches_text(self._line) or any(_matches(rule, part) for part in everything.commands):
+            if rule.matches_text(self._line) or any(_matches(rule, part) for part in nested.commands):
                 yield rule.verdict
-            elif any(_might_match(rule, part) for part in everything.commands):
+            elif any(_might_match(rule, part) for part in nested.commands):
                 yield Verdict("ask", f"once expanded, this may match the rule {rule.text}")
-        if not everything.understood and (self._restrictions or self._files.guarded):
+        if not nested.understood and (self._restrictions or self._files.has_path_rules):
             yield Verdict("ask", "what this runs cannot be told, so it cannot be checked against your rules")
 
     def _by_commands(self, script: Script) -> Iterator[Verdict]:
         if not script.understood and self._policy.mode == "plan":
             yield PLAN_REFUSAL
         elif not script.understood and not self._allows_all:
-            yield question("the command could not be parsed", self._exactly)
+            yield question("the command could not be parsed", self._line_rule)
         for command in script.commands:
             yield self._by_command(command)
 
     def _by_command(self, written: Command) -> Verdict:
         command = wrappers.unwrapped(written)
-        reading = read_only.as_reading(command)
+        reading = read_only.as_read_only(command)
         if reading and not self._files.is_harmless(command):
             reading = None
         if not reading and self._policy.mode == "plan":
@@ -78,24 +77,24 @@ class _Line:
         launching = programs.launching_options(command)
         return self._allows_all or any(
             any(map(rule.matches_text, forms)) and all(option in rule.pattern for option in launching)
-            for rule in self._allowances
+            for rule in self._allow_rules
         )
 
     def _suggestion(self, written: Command, command: Command) -> str:
         if not command.words or command.words[0].kind != "plain" or programs.launching_options(command):
-            return self._exactly
+            return self._line_rule
         if not (length := programs.task_length(command)):
             # With its quotes, or `rm '*'` would allow `rm *`.
-            return exact_rule("Bash", written.source)
-        return f"Bash({escape(_with_assignments(replace(command, words=command.words[:length])))} *)"
+            return exact_rule(BASH, written.source)
+        return f"{BASH}({escape(_with_assignments(replace(command, words=command.words[:length])))} *)"
 
 
 def _with_git_folders(script: Script) -> Script:
-    """A `git -C folder` that only reads is judged as a `cd` and the rest. Rules still see it as written."""
+    """Splits a read-only `git -C folder ...` into `cd folder` and `git ...`, keeping its source for rules."""
     commands: list[Command] = []
     for command in script.commands:
         rest = replace(command, words=(*command.words[:1], *command.words[3:]))
-        if command.texts[:2] == ["git", "-C"] and read_only.as_reading(rest):
+        if command.texts[:2] == ["git", "-C"] and read_only.as_read_only(rest):
             commands += Command(command.source, (Word("cd"), command.words[2])), rest
         else:
             commands.append(command)
@@ -103,24 +102,24 @@ def _with_git_folders(script: Script) -> Script:
 
 
 def _with_assignments(command: Command) -> str:
-    return " ".join([*command.assignments, wrappers.spelled(command.words)]).strip()
+    return " ".join([*command.assignments, wrappers.rule_text(command.words)]).strip()
 
 
 def _title(command: Command) -> str:
-    return wrappers.spelled(command.words[: programs.task_length(command) or 1]) or command.source[:40]
+    return wrappers.rule_text(command.words[: programs.task_length(command) or 1]) or command.source[:40]
 
 
-def _matches(rule: Matcher, command: Command) -> bool:
-    forms = [command.source, *map(wrappers.spelled, wrappers.readings(command))]
+def _matches(rule: RuleMatcher, command: Command) -> bool:
+    forms = [command.source, *map(wrappers.rule_text, wrappers.without_leading_options(command))]
     return any(form and rule.matches_text(form) for form in forms)
 
 
-def _might_match(rule: Matcher, command: Command) -> bool:
+def _might_match(rule: RuleMatcher, command: Command) -> bool:
     """Whether a variable or a glob among the arguments could turn the command into one that matches."""
-    for words in wrappers.readings(command):
+    for words in wrappers.without_leading_options(command):
         unknown = next((at for at, word in enumerate(words) if word.kind != "plain"), 0)
         if unknown:
             known = re.split(r"""[$`*?\[{"'\\]|^\.\.\.$""", words[unknown].text)[0]
-            if rule.could_match(f"{wrappers.spelled(words[:unknown])} {known}"):
+            if rule.could_match(f"{wrappers.rule_text(words[:unknown])} {known}"):
                 return True
     return False

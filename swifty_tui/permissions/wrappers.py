@@ -24,7 +24,7 @@ _TRANSPARENT = re.compile(r"(?:time(?: -p)?|nohup|nice(?: -n \d+)?|timeout [\d.]
 _UNKNOWN = Word("...", "dynamic")
 
 
-def spelled(words: Sequence[Word]) -> str:
+def rule_text(words: Sequence[Word]) -> str:
     """The words as rules see them: unquoted, unless that would blur where one ends."""
     return " ".join(
         shlex.quote(word.text) if word.kind != "dynamic" and re.search(r"\s|^$", word.text) else word.text
@@ -36,16 +36,16 @@ def unwrapped(command: Command) -> Command:
     """The command without leading wrappers that change only how it is timed or scheduled."""
     words = command.words
     for _ in range(MAX_NESTING):
-        if not (match := _TRANSPARENT.match(spelled(words[:5]))):
+        if not (match := _TRANSPARENT.match(rule_text(words[:5]))):
             break
         words = words[match[0].count(" ") :]
-    return command if words is command.words else Command(spelled(words), words, command.assignments)
+    return command if words is command.words else Command(rule_text(words), words, command.assignments)
 
 
-def revealed(script: Script, depth: int = 0) -> Script:
-    """Everything that the script might run, erring towards too much, for deny and ask rules to see.
+def with_nested_commands(script: Script, depth: int = 0) -> Script:
+    """Adds the commands that wrappers and nested shells might run, for deny and ask rules to see.
 
-    It is not understood if a command is made at run time.
+    The result is marked as not understood if a command is put together at run time.
     """
     commands, redirects, understood = [], list(script.redirects), script.understood and depth < MAX_NESTING
     for outer in script.commands if depth < MAX_NESTING else ():
@@ -54,7 +54,7 @@ def revealed(script: Script, depth: int = 0) -> Script:
             commands.append(command)
             understood &= not _hides_script(command, is_outer=command.source == outer.source)
             for line in _evaluated(command):
-                inner = revealed(parse(line), depth + 1)
+                inner = with_nested_commands(parse(line), depth + 1)
                 commands += inner.commands
                 redirects += inner.redirects
                 understood &= inner.understood
@@ -68,7 +68,7 @@ def _name(word: Word) -> str:
 
 
 def _wrapped(command: Command) -> Iterator[Command]:
-    """The command under its bare name. After a wrapper, any later word may be the program."""
+    """Yields the command without its program's folder. For a wrapper, also one from each later word."""
     words = command.words
     if not words:
         yield command
@@ -102,7 +102,7 @@ def _hides_program(command: Command) -> bool:
 
 
 def _hides_script(command: Command, *, is_outer: bool) -> bool:
-    """A shell that reads its input, or a line of shell that has a variable in it."""
+    """Whether this is a shell that reads its input, or evaluates a line that has a variable in it."""
     if command.program not in EVALUATORS or (command.program == "." and not is_outer):
         return False
     operands = [word for word in command.words[1:] if not word.text.startswith("-")]
@@ -126,7 +126,7 @@ def _evaluated(command: Command) -> list[str]:
     return [text for text in arguments if not text.startswith("-")] if command.program in EVALUATORS else []
 
 
-def readings(command: Command) -> Iterator[Sequence[Word]]:
+def without_leading_options(command: Command) -> Iterator[Sequence[Word]]:
     """The words, and the same without leading options: `git -C shop push` is also `git push`."""
     words = command.words
     yield words

@@ -5,69 +5,74 @@ import re
 from collections.abc import Iterator
 
 from swifty_tui.execution.shell_syntax import DEVICES, Command, Redirect, Script, Word
-from swifty_tui.permissions import git, programs, read_only
-from swifty_tui.permissions.policy import PLAN_REFUSAL, WRITERS, Policy
-from swifty_tui.permissions.reach import Reach, Unknowable
-from swifty_tui.permissions.read_only import Reading
-from swifty_tui.permissions.searches import searched_files, searches_folders
-from swifty_tui.permissions.verdict import ALLOW, Verdict, strictest
+from swifty_tui.permissions import programs, read_only
+from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
+from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
+from swifty_tui.permissions.printed_files import (
+    git_may_run_programs,
+    printed_by_git,
+    searched_files,
+    searches_folders,
+)
+from swifty_tui.permissions.read_only import ReadOnlyCommand
+from swifty_tui.permissions.rules import ALLOW, READ, WRITERS, Verdict, strictest
 
 
-class LineFiles:
+class FileJudge:
     def __init__(self, script: Script, policy: Policy, line_rule: str, allows_all: bool) -> None:
         self._script, self._policy, self._line_rule, self._allows_all = script, policy, line_rule, allows_all
-        self.guarded = bool(policy.restricting("ReadFile", *WRITERS))
-        self._reach = Reach(policy.project, policy.home)
+        self.has_path_rules = bool(policy.restricting(READ, *WRITERS))
+        self._expander = PathExpander(policy.project, policy.home)
         self._git_runs_programs: bool | None = None
         for at, command in enumerate(script.commands):
             if command.program in ("cd", "pushd"):
-                self._reach.enter(list(command.words[1:]), for_good=at < script.leading_cds)
+                self._expander.enter(list(command.words[1:]), for_good=at < script.leading_cds)
 
-    def _unknown(self, user: str) -> Verdict:
-        reason = f"which files {user} reaches cannot be told"
-        if self.guarded:
+    def _unknown(self, part: str) -> Verdict:
+        reason = f"which files {part} reaches cannot be told"
+        if self.has_path_rules:
             return Verdict("ask", f"{reason}, so they cannot be checked against your rules")
         return ALLOW if self._allows_all else self._policy.ask(reason, self._line_rule)
 
     def is_harmless(self, command: Command) -> bool:
-        """What the words alone cannot tell: a file named like an option, or a repository's settings."""
+        """Checks that no glob expands to an option, and that the repository makes git run no program."""
         try:
             for word in command.words:
                 if word.kind == "glob" and word.text[0] in "*?[":
                     depth = word.text.count("/") + 1
-                    if any(path.split("/")[-depth].startswith("-") for path in self._reach.paths(word)):
+                    if any(path.split("/")[-depth].startswith("-") for path in self._expander.paths(word)):
                         return False
             if command.program == "git" and self._git_runs_programs is None:
-                self._git_runs_programs = any(map(git.may_run_programs, self._existing_folders()))
-        except Unknowable:
+                self._git_runs_programs = any(map(git_may_run_programs, self._existing_folders()))
+        except UnknownFilesError:
             return False
         return not (command.program == "git" and self._git_runs_programs)
 
     def _existing_folders(self) -> list[str]:
-        return list(filter(os.path.isdir, self._reach.folders))
+        return list(filter(os.path.isdir, self._expander.folders))
 
-    def stays_inside(self, command: Command, reading: Reading) -> Verdict:
+    def stays_inside(self, command: Command, reading: ReadOnlyCommand) -> Verdict:
         try:
             if command.program == "cd":
-                self._reach.paths(Word("."))
-                paths = self._reach.folders
+                self._expander.paths(Word("."))
+                paths = self._expander.folders
             else:
                 words = [word for word in command.words[1:] if word.text in reading.files]
-                paths = [path for word in words for path in self._reach.paths(word)]
-        except Unknowable:
+                paths = [path for word in words for path in self._expander.paths(word)]
+        except UnknownFilesError:
             return self._unknown(command.program)
         if command.program in programs.SHOW_NO_CONTENT:
             return strictest(self._policy.read(path, names_only=True) for path in paths)
         return strictest(self._policy.read(path) for path in paths if path not in DEVICES)
 
     def verdicts(self) -> Iterator[Verdict]:
-        """Secrets, protected files and rules on paths hold whichever commands are allowed."""
+        """Judges the line's files by the rules on paths, which hold even for a command that is allowed."""
         for redirect in self._script.redirects:
             yield self._by_redirect(redirect)
         for command in self._script.commands:
             try:
                 yield from self._by_named_files(command)
-            except Unknowable:
+            except UnknownFilesError:
                 yield self._unknown(command.program)
 
     def _by_redirect(self, redirect: Redirect) -> Verdict:
@@ -76,13 +81,13 @@ class LineFiles:
         judge = self._policy.write if redirect.writes else self._policy.read
         try:
             return strictest(
-                judge(path, anywhere=self._allows_all) for path in self._reach.paths(redirect.target)
+                judge(path, anywhere=self._allows_all) for path in self._expander.paths(redirect.target)
             )
-        except Unknowable:
+        except UnknownFilesError:
             return self._unknown("the redirection")
 
     def _by_named_files(self, command: Command) -> Iterator[Verdict]:
-        program, reading = command.program, read_only.as_reading(command)
+        program, reading = command.program, read_only.as_read_only(command)
         if program in read_only.TAKE_NO_FILES:
             return
         changes = program in programs.CHANGE_FILES and not reading
@@ -101,23 +106,25 @@ class LineFiles:
         elif program == "git" and reading and self.is_harmless(command):
             for folder in self._existing_folders():
                 arguments = read_only.without_no_pager(command.texts)[1:]
-                yield self._policy.read_all(git.printed_files(arguments, folder))
+                yield self._policy.read_all(printed_by_git(arguments, folder))
 
     def _named_paths(self, word: Word, *, must_know: bool) -> list[str]:
-        """Also the file in `--file=x`, `@x` and `HEAD:x`."""
+        """Returns the paths that a word may name, including the x in `--file=x`, `@x` and `HEAD:x`."""
         try:
-            paths = self._reach.paths(word)
+            paths = self._expander.paths(word)
             if word.kind == "plain" and (suffix := re.split(r"[=@:]", word.text)[-1]) not in ("", word.text):
-                paths += self._reach.paths(Word(suffix))
-        except Unknowable:
+                paths += self._expander.paths(Word(suffix))
+        except UnknownFilesError:
             if must_know:
                 raise
             return []
         return paths
 
-    def _searched(self, command: Command, words: list[Word], reading: Reading | None) -> Iterator[str]:
-        """Files that a search prints without naming them."""
-        named = [path for word in words for path in self._reach.paths(word) if os.path.lexists(path)]
+    def _searched(
+        self, command: Command, words: list[Word], reading: ReadOnlyCommand | None
+    ) -> Iterator[str]:
+        """Yields the files that a search reads without naming them."""
+        named = [path for word in words for path in self._expander.paths(word) if os.path.lexists(path)]
         here = command.program != "diff" and not (reading.files if reading else named)
         for start in self._existing_folders():
             for target in filter(os.path.isdir, [start] if here else named):

@@ -1,4 +1,4 @@
-"""Which files the words of a command line stand for."""
+"""Works out which files the words of a command line stand for."""
 
 import glob
 import itertools
@@ -13,23 +13,23 @@ MAX_PATHS = 5_000
 MAX_FOLDERS = 16
 
 
-class Unknowable(Exception):
+class UnknownFilesError(Exception):
     """The files cannot be told in advance, or are too many to check."""
 
 
-class Reach:
-    """A `cd` may fail or sit in a subshell, so a path is looked up in every folder that the line visits."""
+class PathExpander:
+    """Turns words into paths. Since a `cd` may fail, it looks in every folder that the line visits."""
 
     def __init__(self, project: Path, home: Home) -> None:
         self._home = home
         self.folders = [str(project)]
-        self._lost = False
+        self._folder_unknown = False
 
     def enter(self, operands: list[Word], *, for_good: bool) -> None:
-        """With `for_good`, the rest of the line runs where this leads, provided that it is a folder."""
+        """Notes a `cd`. With `for_good`, its target replaces the earlier folders if it can be entered."""
         targets = [word for word in operands if not word.text.startswith("-")]
         if len(targets) != 1 or targets[0].kind != "plain" or len(self.folders) > MAX_FOLDERS:
-            self._lost = True
+            self._folder_unknown = True
         else:
             # bash takes `link/..` to be where the link is; the system, where it leads.
             paths = [self._joined(folder, targets[0].text) for folder in self.folders]
@@ -38,14 +38,14 @@ class Reach:
             self.folders = list(dict.fromkeys(forms if arrives else [*self.folders, *forms]))
 
     def paths(self, word: Word) -> list[str]:
-        if word.kind == "dynamic" or (self._lost and not word.text.startswith(("/", "~"))):
-            raise Unknowable
+        if word.kind == "dynamic" or (self._folder_unknown and not word.text.startswith(("/", "~"))):
+            raise UnknownFilesError
         written = [self._joined(folder, word.text) for folder in self.folders]
         if word.kind == "plain":
             return written
         # Python reads these classes differently, and bash before 5.2 lets `.*` match `..`.
         if "[:" in word.pattern or "[^" in word.pattern or "/.*/" in f"/{word.pattern}":
-            raise Unknowable
+            raise UnknownFilesError
         patterns = (self._joined(glob.escape(folder), word.pattern) for folder in self.folders)
         return bounded(itertools.chain.from_iterable(map(glob.iglob, patterns)), MAX_PATHS) or written
 
@@ -57,5 +57,5 @@ class Reach:
 def bounded(paths: Iterator[str], most: int) -> list[str]:
     found = list(itertools.islice(paths, most + 1))
     if len(found) > most:
-        raise Unknowable
+        raise UnknownFilesError
     return found

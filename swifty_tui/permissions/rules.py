@@ -1,4 +1,4 @@
-"""How a rule matches a tool's name, a text and a path."""
+"""Verdicts, and how a rule matches a tool's name, a text and a path."""
 
 import fnmatch
 import functools
@@ -7,16 +7,53 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from swifty_tui.base.paths import Home
+from swifty_tui.base.record import Record
 from swifty_tui.config.rules import parse_rule
-from swifty_tui.permissions.verdict import Effect, Verdict
 from swifty_tui.project.tree import escape_glob, glob_regex
 
+# The names under which rules know the tools.
+READ, WRITE, EDIT, BASH = "ReadFile", "WriteFile", "EditFile", "Bash"
+WRITERS = (WRITE, EDIT)
 _WILDCARD = re.compile(r"(?<!\\)\*")
+Effect = Literal["allow", "ask", "deny"]
 
 
-class Matcher:
+class Verdict(Record):
+    effect: Effect
+    reason: str = ""
+    # What "always" would remember. Empty if a rule of the user's asks, since no allow rule beats that.
+    always_rules: tuple[str, ...] = ()
+
+
+ALLOW = Verdict("allow")
+
+
+def question(reason: str, rule: str) -> Verdict:
+    return Verdict("ask", reason, (rule,))
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    """Deny beats ask beats allow. One question stands for all the parts that ask."""
+    questions = []
+    for verdict in verdicts:
+        if verdict.effect == "deny":
+            return verdict
+        if verdict.effect == "ask":
+            questions.append(verdict)
+    if not questions:
+        return ALLOW
+    reason = "; ".join(list(dict.fromkeys(each.reason for each in questions))[:4])
+    if not all(each.always_rules for each in questions):
+        return Verdict("ask", reason)
+    return Verdict(
+        "ask", reason, tuple(dict.fromkeys(rule for each in questions for rule in each.always_rules))
+    )
+
+
+class RuleMatcher:
     """One rule. Deny and ask rules match generously, allow rules strictly."""
 
     def __init__(self, text: str, effect: Effect, project: Path, home: Home) -> None:
@@ -82,7 +119,7 @@ def _anchored(pattern: str, project: Path, home: Home) -> set[str]:
     return {f"{escape_glob(form(base)).rstrip('/')}/{rest}" for form in (os.path.normpath, os.path.realpath)}
 
 
-def harshest(rules: Iterable[Matcher]) -> Verdict | None:
+def strictest_rule(rules: Iterable[RuleMatcher]) -> Verdict | None:
     """The verdict of the deny rule among these, or else of the ask rule."""
     rule = min(rules, key=lambda each: each.effect != "deny", default=None)
     return rule.verdict if rule else None
