@@ -3,12 +3,19 @@ import re
 import subprocess
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from swifty_tui.protocol.events import GaugeChanged
 from tests.support.engine import Driver, write_config
 from tests.support.model_server import ModelServer
 
 PROVIDER_VARIABLE = re.compile(r"API_KEY|API_BASE|BASE_URL|AUTH_TOKEN|^(ANTHROPIC|OPENAI|OLLAMA)_|^NO_COLOR$")
+
+# The same examples in every run, and no deadline that a busy machine could miss.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -45,9 +52,9 @@ def start(project, server, home, monkeypatch):
     monkeypatch.setattr("swifty_tui.engine.first_run.DEFAULT_LOCAL_SERVERS", ())
     drivers = []
 
-    def start(api="openai", config=None, wait=True, **launch):
+    def start(api="openai", config=None, wait=True, **options):
         write_config(server.settings(api), **{"permission_mode": "bypassPermissions"} | (config or {}))
-        drivers.append(Driver(project, **launch))
+        drivers.append(Driver(project, **options))
         if wait:
             drivers[-1].wait(GaugeChanged)
         return drivers[-1]

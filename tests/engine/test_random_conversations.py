@@ -3,6 +3,8 @@
 import gc
 import os
 import random
+import shutil
+import tempfile
 import threading
 from pathlib import Path
 
@@ -11,118 +13,57 @@ import pytest
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.conversation.item import Item
 from swifty_tui.protocol import commands, events
-from tests.support.auditor import Auditor
-from tests.support.conversations import hostile_plan, printing, prose
-from tests.support.engine import SUMMARY, asks_for_summary, plain_mcp_server
+from tests.support.conversations import hostile_plan
+from tests.support.engine import plain_mcp_server
 from tests.support.home import scratch_home
-from tests.support.model_server import KEY, call, fail, say
-
-PROMPT = "Keep these words: KESTREL."
-WINDOWS = {"small": 12_000, "large": 40_000}
+from tests.support.player import Player, use_plain_names
 
 
-class Player:
-    def __init__(self, start, server, project, seed, servers=None):
-        self.server, self.project = server, project
-        self.user, self.model = random.Random(seed), random.Random(-seed - 1)
-        self.auditor, self.rounds, self.engine = Auditor(PROMPT), 0, None
-        urls = {"small": ("openai", f"{server.url}/v1"), "large": ("anthropic", server.url)}
-        models = {
-            name: {"model": f"{api}/{name}", "base_url": url, "api_key": KEY, "context_window": WINDOWS[name]}
-            for name, (api, url) in urls.items()
-        }
-        config = {"models": models, "context_window": 24_000, "mcp_servers": servers or {}}
-        self.start = lambda **launch: start(config=config, make_model=self.auditor.model, **launch)
-        server.keep, server.respond = 1, self.respond
+@pytest.fixture
+def tmp_path(monkeypatch):
+    """A folder whose path has the same tokens in every run, since the model is told it."""
+    use_plain_names(monkeypatch)
+    with tempfile.TemporaryDirectory(prefix=f"swifty-{os.getpid():09}-") as name:
+        yield Path(name).resolve()
 
-    def respond(self, request):
-        chance = self.model
-        assert request.tokens <= WINDOWS.get(request.body["model"], 24_000)
-        if asks_for_summary(request):
-            return chance.choice(
-                [SUMMARY, SUMMARY, SUMMARY, "No.", fail(500, "Oops."), call("Glob", pattern="*")]
-            )
-        self.rounds += 1
-        sizes = chance.choices([20, 600, 1_400, 20_000], [3, 4, 4, 1], k=chance.choice([1, 1, 2, 6]))
-        calls = [printing(self.project, size, chance.randrange(50), chance.random() < 0.5) for size in sizes]
-        text = prose(chance.choice([10, 10, 900]), self.rounds)
-        replies = {
-            say(text, "Hmm.", calls): 10,
-            say(text, "Hmm."): 3,
-            call("WriteFile", file_path=f"written{self.rounds % 20}", content=text): 2,
-            call("ToolSearch", query="echo"): 1,
-            call("mcp__notes__echo", round=self.rounds): 1,
-            say(text, calls=calls, finish="length"): 1,
-            say(text, cut=True): 1,
-            fail(chance.choice([429, 500, 529]), "Try later."): 1,
-        }
-        return chance.choices(list(replies), list(replies.values()))[0]
 
-    def play(self, rounds, *actions):
-        if not self.engine:
-            self.engine = self.start()
-            self.turn(PROMPT)
-        while self.rounds < rounds:
-            self.user.choice(
-                [self.turn, self.turn, self.cancel, self.switch, self.compact, self.steer, *actions]
-            )()
-            self.engine.forget()
+@pytest.fixture
+def play(start, server, project, monkeypatch):
+    """Plays a conversation in which the snipping strategy is sometimes hostile, or broken."""
+    honest = Compactor._automatic_snip
 
-    def turn(self, text="Go on."):
-        end = self.engine.turn(text)
-        assert end.outcome != "failed", end.reason
+    def play(seed, rounds):
+        chance = random.Random(seed)
 
-    def cancel(self):
-        moment = self.user.choice([events.TextStreamed, events.ToolStarted, events.ToolFinished])
-        end = self.engine.ask(commands.Prompt("Go on."), moment | events.TurnFinished)
-        if not isinstance(end, events.TurnFinished):
-            self.engine.send(
-                self.user.choice([commands.Compact(), commands.SwitchModel("small"), commands.TakeBack()])
-            )
-            self.engine.send(commands.Interrupt())
-            end = self.engine.wait(events.TurnFinished)
-        assert end.outcome != "failed", end.reason
+        def sometimes_hostile(compactor):
+            if chance.random() < 0.02:
+                raise OSError("A strategy that fails.")
+            hostile = chance.random() < 0.3 and len(compactor._context.view.live) > 3
+            return hostile_plan(compactor._context, chance) if hostile else honest(compactor)
 
-    def switch(self):
-        self.engine.send(commands.SwitchModel(self.user.choice(list(WINDOWS))))
+        monkeypatch.setattr(Compactor, "_automatic_snip", sometimes_hostile)
+        server.forget_cache()
+        player = Player(start, server, project, seed)
+        player.play(rounds, player.restart, player.rewind)
+        return player
 
-    def compact(self):
-        self.engine.send(commands.Compact())
-
-    def steer(self):
-        action = self.user.choice(["pin", "unpin", "drop", "restore", "snip", "uncompact", "edit_summary"])
-        items = [item.item_id for item in self.user.sample(self.engine.listing(), 1)]
-        self.engine.steer(action, *([] if action in ("uncompact", "edit_summary") else items), text="Edited.")
-
-    def rewind(self):
-        points = self.engine.ask(commands.ListRewindPoints(), events.RewindPointsListed).points[1:]
-        if points:
-            self.engine.send(commands.Rewind(self.user.choice(points[-3:]).item_id, True, True))
-
-    def restart(self):
-        self.engine.close()
-        self.engine = self.start(continue_latest=True)
-
-    def toggle(self):
-        self.engine.send(commands.ToggleServer("notes", self.user.random() < 0.6))
+    return play
 
 
 @pytest.mark.parametrize(
     "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 60))]
 )
-def test_every_request_keeps_the_invariants(start, server, project, monkeypatch, seed):
-    chance, honest = random.Random(seed), Compactor._automatic_snip
+def test_every_request_keeps_the_invariants(play, seed):
+    assert play(seed, 100).auditor.requests >= 100
 
-    def sometimes_hostile(compactor):
-        if chance.random() < 0.02:
-            raise OSError("A strategy that fails.")
-        hostile = chance.random() < 0.3 and len(compactor._context.view.live) > 3
-        return hostile_plan(compactor._context, chance) if hostile else honest(compactor)
 
-    monkeypatch.setattr(Compactor, "_automatic_snip", sometimes_hostile)
-    player = Player(start, server, project, seed)
-    player.play(100, player.restart, player.rewind)
-    assert player.auditor.requests >= 100
+def test_a_seed_gives_the_same_conversation_again(play, home, project):
+    first = play(7, 40)
+    first.engine.close()
+    shutil.rmtree(home / ".swifty")
+    for path in project.glob("[!.]*"):
+        path.unlink()
+    assert play(7, 40).trace == first.trace
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads /proc")

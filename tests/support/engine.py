@@ -36,12 +36,12 @@ def write_config(settings, **more):
 
 
 class Driver:
-    def __init__(self, project, thread=None, **launch):
+    def __init__(self, project, thread=None, **options):
         self.events = []
         self._read = 0
         self._arrived = threading.Condition()
-        launch = {"environment": dict(os.environ), "make_model": LiteLLMModel} | launch
-        self.thread = thread or EngineThread(EngineOptions(project, scratch_home(), **launch))
+        options = {"environment": dict(os.environ), "make_model": LiteLLMModel} | options
+        self.thread = thread or EngineThread(EngineOptions(project, scratch_home(), **options))
         self.thread.start(self._receive)
 
     def _receive(self, event):
@@ -51,6 +51,10 @@ class Driver:
 
     def send(self, command):
         self.thread.send(command)
+
+    def send_together(self, *batch):
+        """The engine gets all of them before it does anything else."""
+        self.thread._loop.call_soon_threadsafe(lambda: [self.thread.send(command) for command in batch])
 
     def wait(self, kind, where=lambda event: True):
         """The next such event after the last one that was waited for."""
