@@ -6,14 +6,10 @@ from typing import Any
 
 import msgspec
 
-from swifty_tui.base.record import Tagged
+from swifty_tui.base.record import Record, Tagged
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelInfo, Request
 
 LENGTH_BYTES = 4
-
-
-class WarmUp(Tagged):
-    id: int
 
 
 class Complete(Tagged):
@@ -26,30 +22,12 @@ class Cancel(Tagged):
     id: int
 
 
-class WarmedUp(Tagged):
+class Answer(Record):
     id: int
+    content: Delta | Completion | Failure
 
 
-class Streamed(Tagged):
-    id: int
-    delta: Delta
-
-
-class Completed(Tagged):
-    id: int
-    completion: Completion
-
-
-class Failed(Tagged):
-    id: int
-    failure: Failure
-
-
-ToChild = WarmUp | Complete | Cancel
-FromChild = WarmedUp | Streamed | Completed | Failed
-
-
-def frame(record: ToChild | FromChild) -> bytes:
+def frame(record: Complete | Cancel | Answer) -> bytes:
     data = msgspec.msgpack.encode(record)
     return len(data).to_bytes(LENGTH_BYTES) + data
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 from swifty_tui.base.errors import UserError
-from swifty_tui.base.record import Record
+from swifty_tui.base.record import Record, Tagged
 from swifty_tui.config.schema import ModelSettings
 
 
@@ -66,7 +66,7 @@ class Request(Record):
     max_output_tokens: int | None = None
 
 
-class Delta(Record):
+class Delta(Tagged):
     """A piece of a streaming reply. For a call, `text` is a piece of its arguments."""
 
     kind: Literal["text", "reasoning", "call"]
@@ -81,7 +81,7 @@ class Usage(Record):
     cache_write_tokens: int = 0
 
 
-class Completion(Record):
+class Completion(Tagged):
     text: str
     finish: Literal["stop", "length", "refusal"] = "stop"
     reasoning: str = ""
@@ -91,7 +91,7 @@ class Completion(Record):
     cost: float | None = None
 
 
-class Failure(Record):
+class Failure(Tagged):
     """Why a call failed. `overflow`: too many tokens. `too_large`: too many bytes. `bad_tool`: a schema."""
 
     kind: Literal["transient", "overflow", "too_large", "bad_tool", "fatal"]
@@ -110,7 +110,7 @@ class ModelError(UserError):
 
 class Model(Protocol):
     async def warm_up(self) -> None:
-        """Pays the start-up cost ahead of the first request. Optional, and safe to repeat."""
+        """Begins to load litellm ahead of the first request. Optional, and safe to repeat."""
 
     async def describe(self, settings: ModelSettings) -> ModelInfo:
         """Returns the model's limits and prices, without waiting for litellm to load."""

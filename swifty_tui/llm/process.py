@@ -7,7 +7,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import Callable, Mapping
 
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm import channel
@@ -28,19 +28,14 @@ class ChildProcessModel:
 
     async def warm_up(self) -> None:
         with contextlib.suppress(ModelError):  # the first request will report it
-            async with contextlib.aclosing(self._running().ask(channel.WarmUp(next(self._ids)))) as answers:
-                await anext(answers)
+            self._running()
 
     async def describe(self, settings: ModelSettings) -> ModelInfo:
         return await self._infos.gather(settings)
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
         job = channel.Complete(next(self._ids), request, await self._infos.known(request.settings))
-        async with contextlib.aclosing(self._running().ask(job)) as answers:
-            while isinstance(answer := await anext(answers), channel.Streamed):
-                on_delta(answer.delta)
-        assert isinstance(answer, channel.Completed)
-        return answer.completion
+        return await self._running().complete(job, on_delta)
 
     async def close(self) -> None:
         child, self._child = self._child, None
@@ -72,35 +67,34 @@ class _Child:
                 env=environment,
                 start_new_session=True,
             )
-        self._inboxes: dict[int, asyncio.Queue[channel.FromChild]] = {}
+        self._inboxes: dict[int, asyncio.Queue[Delta | Completion | Failure]] = {}
         self._streams = asyncio.create_task(asyncio.open_connection(sock=ours))
         self.listener = asyncio.create_task(self._listen())
 
-    async def ask(self, job: channel.WarmUp | channel.Complete) -> AsyncGenerator[channel.FromChild]:
-        """Sends a job and yields the child's answers. Closing the generator cancels the job."""
+    async def complete(self, job: channel.Complete, on_delta: Callable[[Delta], None]) -> Completion:
         inbox = self._inboxes[job.id] = asyncio.Queue()
+        _, writer = await asyncio.shield(self._streams)
         try:
-            _, writer = await asyncio.shield(self._streams)
             writer.write(channel.frame(job))
-            try:
-                while not isinstance(answer := await inbox.get(), channel.Failed):
-                    yield answer
-                raise ModelError(answer.failure)
-            finally:
-                if not writer.is_closing():
-                    writer.write(channel.frame(channel.Cancel(job.id)))
+            while isinstance(content := await inbox.get(), Delta):
+                on_delta(content)
         finally:
             del self._inboxes[job.id]
+            if not writer.is_closing():
+                writer.write(channel.frame(channel.Cancel(job.id)))
+        if isinstance(content, Failure):
+            raise ModelError(content)
+        return content
 
     async def _listen(self) -> None:
         reader, writer = await self._streams
         try:
-            async for answer in channel.read_frames(reader, channel.FromChild):
+            async for answer in channel.read_frames(reader, channel.Answer):
                 if inbox := self._inboxes.get(answer.id):
-                    inbox.put_nowait(answer)
+                    inbox.put_nowait(answer.content)
         finally:
             writer.close()
             self.process.kill()
             failure = Failure("transient", f"The model process ended with status {self.process.wait()}.")
-            for job_id, inbox in self._inboxes.items():
-                inbox.put_nowait(channel.Failed(job_id, failure))
+            for inbox in self._inboxes.values():
+                inbox.put_nowait(failure)

@@ -1,6 +1,7 @@
 """CPU that the model layer uses, in this thread and the child process together. Linux only."""
 
 import asyncio
+import os
 import time
 from pathlib import Path
 
@@ -19,10 +20,10 @@ def cpu_seconds(model):
 
 
 async def measure(server):
-    model = ChildProcessModel()
+    model = ChildProcessModel(os.environ)
     started = time.thread_time()
-    await model.warm_up()
-    figures = {"start of the model process, CPU s": cpu_seconds(model) - started}
+    await ask(model, server.settings())
+    figures = {"start of the model process and one call, CPU s": cpu_seconds(model) - started}
     for api in ("openai", "anthropic"):
         settings, history = server.settings(api), [user("Go")]
         await ask(model, settings)

@@ -6,6 +6,7 @@ import sys
 import threading
 
 from swifty_tui.llm.process import ChildProcessModel
+from swifty_tui.llm.tokens import encoding
 from tests.support.model_calls import ask, failure_of, until, user
 from tests.support.model_server import fail, say
 
@@ -22,6 +23,7 @@ async def test_the_life_of_a_child(server, tmp_path, monkeypatch, capfd):
     for name in ("litellm", "msgspec", "asyncio"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported from the project')")
     monkeypatch.chdir(tmp_path)
+    encoding()  # which the scripted server uses, and which sets a variable of its own
     environment = dict(os.environ)
     model = ChildProcessModel()
 
