@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.demo.script import ENCORE, SUMMARY, Step
+from swifty_tui.demo.script import REPEATED_STEPS, SUMMARY, Step
 from swifty_tui.llm.interface import Completion, Delta, Message, ModelInfo, Request, ToolCall, Usage
 from swifty_tui.llm.tokens import count_message, count_tokens, count_tool
 
@@ -17,12 +17,12 @@ CHUNK_CHARS = 12
 
 
 class ScriptedModel:
-    """`pace` scales its pauses. It reports tokens, and a cache, as a provider would."""
+    """Streams each step in turn, and reports tokens and a cache as a provider would. `pace` scales pauses."""
 
     def __init__(self, steps: Sequence[Step], press_compact: Callable[[], None], pace: float) -> None:
         self._press_compact = press_compact
         self._pace = pace
-        self._steps = itertools.chain(steps, itertools.cycle(ENCORE))
+        self._steps = itertools.chain(steps, itertools.cycle(REPEATED_STEPS))
         self._call_numbers = itertools.count(1)
         self._last_messages: tuple[Message, ...] = ()
 

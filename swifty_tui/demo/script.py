@@ -1,6 +1,6 @@
 """What the demo's model says and does."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from swifty_tui.demo.shop import REGIONS
 
@@ -9,25 +9,27 @@ RUN_TESTS = "python -B -m unittest -q"
 PLAN = ("Reproduce the fault", "Rule out the price lists", "Fix the total", "Close the ticket")
 
 
+Call = tuple[str, dict[str, object]]
+
+
 class Step(NamedTuple):
     text: str
-    calls: tuple[tuple[str, dict[str, Any]], ...] = ()
+    calls: tuple[Call, ...] = ()
     compacts: bool = False  # the demo presses F4 here
 
 
-def call(name: str, /, **arguments: object) -> tuple[str, dict[str, Any]]:
+def call(name: str, /, **arguments: object) -> Call:
     return name, arguments
 
 
-def plan(done: int) -> tuple[str, dict[str, Any]]:
+def plan(done: int) -> Call:
+    """Writes the to-do list with its first `done` items ticked."""
     states = ["done"] * done + ["in_progress"] + ["pending"] * len(PLAN)
-    return call(
-        "TodoWrite",
-        todos=[{"text": text, "status": state} for text, state in zip(PLAN, states, strict=False)],
-    )
+    todos = [{"text": text, "status": state} for text, state in zip(PLAN, states, strict=False)]
+    return call("TodoWrite", todos=todos)
 
 
-def read(path: str) -> tuple[str, dict[str, Any]]:
+def read(path: str) -> Call:
     return call("ReadFile", file_path=path)
 
 
@@ -75,7 +77,7 @@ STEPS = (
         "- Click a *spilled* or *snipped* marker to see the whole original."
     ),
 )
-ENCORE = (
+REPEATED_STEPS = (
     Step(
         "I'm only a script, but I can read some more to fill the window.",
         (read(f"prices/{REGIONS[1]}.csv"),),

@@ -1,10 +1,12 @@
 """The one table behind the keys, the slash commands, the palette, the footer and help."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from textual.keys import Keys
+
+from swifty_tui.protocol import commands
 
 
 class Action(NamedTuple):
@@ -16,20 +18,23 @@ class Action(NamedTuple):
     argument: str = ""
     footer: str = ""
     alias: str = ""
+    sends: Callable[..., commands.Command] | None = None  # replaces a `do_` method that would only send it
 
 
 ACTIONS = (
     Action("help", "Show the keys and commands", "f1", footer="help"),
     Action("context", "See what the model is sent; pin, drop, restore", "f2", footer="context"),
     Action("mcp", "Switch and inspect MCP servers", "f3", footer="servers"),
-    Action("compact", "Summarise the conversation now", "f4", "[focus]", footer="compact"),
+    Action(
+        "compact", "Summarise the conversation now", "f4", "[focus]", footer="compact", sends=commands.Compact
+    ),
     Action("snip", "Snip all stale tool output now"),
     Action("uncompact", "Undo the last compaction"),
-    Action("retry", "Send a failed request again"),
-    Action("new", "Start a new conversation", alias="clear"),
+    Action("retry", "Send a failed request again", sends=commands.Retry),
+    Action("new", "Start a new conversation", alias="clear", sends=commands.NewConversation),
     Action("resume", "Resume an earlier conversation", argument="[id]"),
     Action("rewind", "Go back to an earlier message (also esc twice)"),
-    Action("export", "Save the conversation as Markdown", argument="[path]"),
+    Action("export", "Save the conversation as Markdown", argument="[path]", sends=commands.Export),
     Action("copy", "Copy the last reply"),
     Action("model", "Switch the model", argument="[name]"),
     Action("mode", "Go to the next permission mode, or name one", "shift+tab", "[mode]"),

@@ -1,7 +1,6 @@
 """What each action does, and where a submitted prompt goes."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
@@ -19,7 +18,6 @@ from swifty_tui.ui.link import DialogRequested, LinkedApp
 from swifty_tui.ui.main_screen import MainScreen
 from swifty_tui.ui.typing_guard import TypingGuard
 
-_SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 MODES: tuple[PermissionMode, ...] = get_args(PermissionMode)
 TWICE_SECONDS = 1.5
 
@@ -40,8 +38,11 @@ class Controls:
 
     def run(self, name: str, argument: str = "") -> None:
         action = BY_NAME[name]
-        method = getattr(self, f"do_{action.name}")
-        method(argument) if action.argument else method()
+        arguments = [argument] if action.argument else []
+        if action.sends:
+            self._send(action.sends(*arguments))
+        else:
+            getattr(self, f"do_{action.name}")(*arguments)
 
     def run_key(self, key: str) -> bool:
         name = self.keymap.action_of.get(key)
@@ -53,11 +54,11 @@ class Controls:
         return bool(name)
 
     def submit(self, text: str) -> bool:
-        slash = _SLASH_COMMAND.fullmatch(text)
-        if not slash or slash[1] not in ("pageup", "pagedown"):
+        name, argument = commands.split_slash_command(text) or ("", "")
+        if name not in ("pageup", "pagedown"):
             self.screen.transcript.show_latest()  # the answer will appear there
-        if slash and self._is_command(slash[1]):
-            return self._run_slash_command(slash[1], slash[2] or "")
+        if name and self._is_command(name):
+            return self._run_slash_command(name, argument)
         self._send(
             commands.RunShell(text[1:].strip()) if text[0] == "!" and text[1:] else commands.Prompt(text)
         )
@@ -65,7 +66,8 @@ class Controls:
 
     def _is_command(self, name: str) -> bool:
         """Tells a command, known or mistyped, from a prompt that starts with a path: `/tmp is full`."""
-        return any(known.name == name for known in self.slash_commands()) or not os.path.lexists(f"/{name}")
+        is_path = "/" in name or os.path.lexists(f"/{name}")
+        return not is_path or any(known.name == name for known in self.slash_commands())
 
     def _run_slash_command(self, name: str, argument: str) -> bool:
         names = [command.name for command in self.slash_commands()]
@@ -116,9 +118,6 @@ class Controls:
 
         self._open(Inspector())
 
-    def do_compact(self, focus: str) -> None:
-        self._send(commands.Compact(focus))
-
     def do_snip(self) -> None:
         self._app.post_message(DialogRequested(commands.Steer("snip")))
 
@@ -126,12 +125,6 @@ class Controls:
         self._app.post_message(DialogRequested(commands.Steer("uncompact")))
 
     # The conversation
-
-    def do_retry(self) -> None:
-        self._send(commands.Retry())
-
-    def do_new(self) -> None:
-        self._send(commands.NewConversation())
 
     def do_resume(self, conversation_id: str) -> None:
         from swifty_tui.ui.screens.pickers import ResumePicker
@@ -145,9 +138,6 @@ class Controls:
         from swifty_tui.ui.screens.rewind import RewindScreen
 
         self._open(RewindScreen())
-
-    def do_export(self, path: str) -> None:
-        self._send(commands.Export(path))
 
     def do_copy(self) -> None:
         if reply := self.screen.transcript.last_reply():

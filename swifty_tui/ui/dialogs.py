@@ -24,8 +24,7 @@ DialogQuestion = FormRequested | TrustRequested | SetupRequested
 
 def open_dialog(app: App[Any], request: DialogRequested) -> None:
     from swifty_tui.ui.screens.server import ServerScreen
-    from swifty_tui.ui.screens.steer import steer
-    from swifty_tui.ui.screens.summary_editor import SummaryEditor
+    from swifty_tui.ui.screens.steer import SummaryEditor, steer
     from swifty_tui.ui.screens.viewer import Viewer
 
     if len(app.screen_stack) > 1:  # a doubled key asked twice

@@ -38,11 +38,6 @@ class EngineState:
                 self.has_messages = bool(history)
             case events.MessageAdded():
                 self.has_messages = True
-            case _:
-                self._follow_work(event)
-
-    def _follow_work(self, event: events.Event) -> None:
-        match event:
             case events.TurnStarted() | events.TurnFinished():
                 self._in_turn = isinstance(event, events.TurnStarted)
                 self._running_calls.clear()

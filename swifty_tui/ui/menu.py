@@ -119,11 +119,9 @@ class Menu(Widget, Generic[Row], can_focus=True):
             self.post_message(self.Chosen(self.current, offset.x))
 
     def on_mouse_scroll_down(self) -> None:
-        self._wheel(1)
+        self._top += 1
+        self.action_move(1)
 
     def on_mouse_scroll_up(self) -> None:
-        self._wheel(-1)
-
-    def _wheel(self, rows: int) -> None:
-        self._top += rows
-        self.action_move(rows)
+        self._top -= 1
+        self.action_move(-1)

@@ -1,8 +1,11 @@
 """Events that fill the screen as a session in mid-turn would."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from swifty_tui.protocol import events, values
+from swifty_tui.tools.builtin import label_call
 
 STATUS = values.Status(
     "/shop", "main", "2f9c41d0", "/logs/2f9c41d0.jsonl", "default", "openai/my-model",
@@ -44,9 +47,9 @@ def approval(question_id=1, subject="pytest -q", **more):
 
 
 def finished(item_id, name="Bash", arguments=None, **more):
-    return events.ToolFinished(
-        item_id, f"call-{item_id}", name, arguments or {"command": "pytest -q"}, "ok", **more
-    )
+    arguments = arguments or {"command": "pytest -q"}
+    label = label_call(name, arguments, Path(STATUS.project))
+    return events.ToolFinished(item_id, f"call-{item_id}", name, arguments, "ok", label=label, **more)
 
 
 WORKDAY = (

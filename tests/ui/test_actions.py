@@ -12,7 +12,7 @@ from tests.support.ui import drive, whole_app
 
 def test_the_table_the_controls_and_the_manual_agree():
     manual = (Path(__file__).parents[2] / "docs/keys.md").read_text()
-    assert {f"do_{action.name}" for action in ACTIONS} == {
+    assert {f"do_{action.name}" for action in ACTIONS if not action.sends} == {
         name for name in vars(Controls) if name[:3] == "do_"
     }
     assert [action.name for action in ACTIONS if f"`/{action.name}" not in manual] == []

@@ -122,7 +122,7 @@ async def test_activity_shows_progress_and_steps_and_stops_jobs():
     async with drive(whole_app(status(scripted=True))) as ui:
         await ui.see("scripted model")
         await ui.emit(
-            events.ToolStarted("a", "Agent", {"description": "survey"}),
+            events.ToolStarted("a", "Agent", {}, label=values.CallLabel("task", "survey")),
             events.ToolProgressed("a", "old\nreading files\n"),
             finished(-1, "Grep", {"pattern": "price"}, parent_call_id="a"),
             events.JobsChanged((values.Job(7, "npm run dev", 0), values.Job(8, "ended", 0, 1))),

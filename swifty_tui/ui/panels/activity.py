@@ -7,19 +7,10 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 from textual.content import Content
 
+from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ReadItem, StopJob
-from swifty_tui.protocol.events import (
-    ConversationOpened,
-    Event,
-    ItemsMarked,
-    JobsChanged,
-    ToolFinished,
-    ToolProgressed,
-    ToolStarted,
-    TurnFinished,
-)
 from swifty_tui.protocol.values import ItemMark, Job, Spill
-from swifty_tui.ui.chat.calls import describe_call, marker, tool_title
+from swifty_tui.ui.chat.calls import marker, tool_title
 from swifty_tui.ui.link import DialogRequested, listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.text import DONE, FAILED, ON, RUNNING, format_seconds, one_line
@@ -87,9 +78,8 @@ class ActivityPanel(Panel):
     DEFAULT_CSS = "ActivityPanel { height: 1fr; min-height: 3; }"
     BORDER_TITLE = "Tool activity"
 
-    def __init__(self, project: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._project = project
         self._jobs: list[Job] = []
         self._running_calls: dict[tuple[str | None, str], Call] = {}  # by the ids of the parent and the call
         self._finished: list[Call] = []
@@ -103,28 +93,28 @@ class ActivityPanel(Panel):
         self._clock = self.set_interval(1, self.menu.refresh, pause=True)
         listen(self, self._follow)
 
-    def _follow(self, event: Event) -> None:
+    def _follow(self, event: events.Event) -> None:
         if self._apply(event) and not self._stale:
             self._stale = True
             self.call_next(self._redraw)
 
-    def _apply(self, event: Event) -> bool:
+    def _apply(self, event: events.Event) -> bool:
         match event:
-            case ToolStarted():
+            case events.ToolStarted():
                 self._running_calls[event.parent_call_id, event.call_id] = self._open(event)
-            case ToolProgressed(call_id, tail) if call := self._running_calls.get((None, call_id)):
+            case events.ToolProgressed(call_id, tail) if call := self._running_calls.get((None, call_id)):
                 call.progress = one_line(tail.rstrip().rpartition("\n")[2].rpartition("\r")[2])
-            case ToolFinished():
+            case events.ToolFinished():
                 self._finish(event)
-            case ItemsMarked(marks):
+            case events.ItemsMarked(marks):
                 by_item = {mark.item_id: mark for mark in marks}
                 for call in self._finished:
                     call.mark = by_item.get(call.item_id, call.mark)
-            case JobsChanged(jobs):
+            case events.JobsChanged(jobs):
                 self._jobs = [job for job in jobs if job.exit_status is None]
-            case TurnFinished():
+            case events.TurnFinished():
                 self._running_calls.clear()
-            case ConversationOpened(_, history):
+            case events.ConversationOpened(_, history):
                 self._running_calls, self._finished = {}, []
                 for past in history[-KEPT_CALLS * 3 :]:
                     self._apply(past)
@@ -132,13 +122,13 @@ class ActivityPanel(Panel):
                 return False
         return True
 
-    def _open(self, event: ToolStarted | ToolFinished) -> Call:
-        call = Call(tool_title(event.name), describe_call(event.name, event.arguments, self._project))
+    def _open(self, event: events.ToolStarted | events.ToolFinished) -> Call:
+        call = Call(tool_title(event.name), one_line(event.label.subject))
         if parent := self._running_calls.get((None, event.parent_call_id or "")):
             parent.steps = [call, *parent.steps[: SHOWN_STEPS - 1]]
         return call
 
-    def _finish(self, event: ToolFinished) -> None:
+    def _finish(self, event: events.ToolFinished) -> None:
         call = self._running_calls.pop((event.parent_call_id, event.call_id), None) or self._open(event)
         call.seconds, call.failed, call.progress = event.seconds, event.failed, ""
         call.item_id, call.spill = event.item_id, event.spill

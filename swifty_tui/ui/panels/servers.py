@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -76,15 +77,9 @@ class ServerPanel(Panel):
             if server.state in ("failed", "sign-in needed") and server.state != before.get(server.name):
                 self._warn(f"MCP server {server.name}: {describe_state(server).plain} · /mcp has more")
 
-    def on_descendant_focus(self) -> None:
-        self._update_subtitle()
-
-    def on_descendant_blur(self) -> None:
-        self._update_subtitle()
-
-    def on_menu_moved(self) -> None:
-        self._update_subtitle()
-
+    @on(events.DescendantFocus)
+    @on(events.DescendantBlur)
+    @on(Menu.Moved)
     def _update_subtitle(self) -> None:
         servers = self.menu.rows
         self._show_reason(self.menu.current if self.has_focus_within else None)

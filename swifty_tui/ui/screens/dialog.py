@@ -9,6 +9,9 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
+from swifty_tui.protocol.commands import Command
+from swifty_tui.protocol.events import Event
+from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.textual_patches import bindings_of
 from swifty_tui.ui.widgets import Hint, TextRows, hint_line
 
@@ -19,7 +22,7 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
     """A titled frame around `compose_body`, above a line of key hints. Esc dismisses it with None.
 
     The hints are the bindings that have `show` set, unless `set_hints` replaces them. The frame is as
-    tall as its body; the class `-full` makes it fill the screen.
+    tall as its body, or with `full` fills the screen. `asks` is sent to the engine when the dialog opens.
     """
 
     DEFAULT_CSS = """
@@ -39,13 +42,7 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
         }
         &.-full > #frame { width: 100%; max-width: 160; height: 100%; }
         .muted { color: $text-muted; }
-        #hints { dock: bottom; height: 2; padding-top: 1; }
-        OptionList, OptionList:focus {
-            border: none;
-            padding: 0;
-            background: $background;
-            background-tint: $background 0%;
-        }
+        #hints { dock: bottom; box-sizing: content-box; padding-top: 1; }
         Input, Input:focus { height: 1; border: none; padding: 0 1; background: $panel; }
     }
     """
@@ -56,8 +53,9 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
         Binding("shift+tab", "app.focus_previous", show=False),
     ]
 
-    def __init__(self, title: str = "", *, classes: str | None = None) -> None:
-        super().__init__(classes=classes)
+    def __init__(self, title: str = "", *, full: bool = False, asks: Command | None = None) -> None:
+        super().__init__(classes="-full" if full else None)
+        self._asks = asks
         self.frame = Vertical(id="frame")
         self._hints = TextRows(id="hints")
         self._withdrawn = False
@@ -74,7 +72,15 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
             yield self._hints
 
     def compose_body(self) -> ComposeResult:
-        yield from ()
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        listen(self, self.follow)
+        if self._asks:
+            send(self, self._asks)
+
+    def follow(self, event: Event) -> None:
+        """Takes each of the engine's events while the dialog is open."""
 
     def set_title(self, title: str, subtitle: str = "") -> None:
         self.frame.border_title = Content(title) if title else None
@@ -82,7 +88,6 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
 
     def set_hints(self, *hints: Hint) -> None:
         self._hints.show(hint_line(hints))
-        self._hints.styles.height = 2
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if hasattr(event.widget, "cursor_blink"):  # a blinking cursor would keep the app from idling
@@ -91,12 +96,9 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
     def withdraw(self) -> None:
         """Closes this dialog as soon as no other covers it."""
         self._withdrawn = True
-        self.call_later(self._close_if_withdrawn)
+        self.call_later(self.on_screen_resume)
 
     def on_screen_resume(self) -> None:
-        self._close_if_withdrawn()
-
-    def _close_if_withdrawn(self) -> None:
         if self._withdrawn and self.is_active:
             self.dismiss(None)
 

@@ -54,10 +54,9 @@ class Checklist(Menu[tuple[Content, Any]]):
 
 
 def _make_field(schema: Schema) -> Widget:
-    try:
+    with suppress(AttributeError, TypeError):  # a server's malformed schema must not end the app
         return _fitting_field(schema)
-    except (AttributeError, TypeError):  # a server's malformed schema must not end the app
-        return Input()
+    return Input()
 
 
 def _fitting_field(schema: Schema) -> Widget:

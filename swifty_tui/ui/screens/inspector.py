@@ -12,11 +12,10 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ListContext, ReadItem, Steer
 from swifty_tui.protocol.values import ContextItem, SteerAction
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
-from swifty_tui.ui.screens.steer import steer
-from swifty_tui.ui.screens.summary_editor import SummaryEditor
+from swifty_tui.ui.screens.steer import SummaryEditor, steer
 from swifty_tui.ui.screens.viewer import Viewer
 from swifty_tui.ui.text import DONE, DROPPED, PINNED, SNIPPED, SPILLED, counted, one_line
 from swifty_tui.ui.widgets import Hint, TextRows, hint_line, spread
@@ -68,7 +67,7 @@ class Inspector(Dialog[None]):
     ]
 
     def __init__(self) -> None:
-        super().__init__("Context", classes="-full")
+        super().__init__("Context", full=True, asks=ListContext())
         self._listing = events.ContextListed((), 0, 0)
         self._selected: set[int] = set()
         self._largest = 1
@@ -80,7 +79,6 @@ class Inspector(Dialog[None]):
         self._filter = Input(placeholder="Filter by title, kind or state", id="filter")
         self._steering = TextRows(hint_line(_STEERING), id="steering")
         self.set_hints(*_BROWSING)
-        self._hints.styles.height = 1
 
     def compose_body(self) -> ComposeResult:
         yield self._head
@@ -88,11 +86,7 @@ class Inspector(Dialog[None]):
         yield self._filter
         yield self._steering
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, ListContext())
-
-    def _follow(self, event: events.Event) -> None:
+    def follow(self, event: events.Event) -> None:
         if isinstance(event, _CHANGES):
             send(self, ListContext())
         elif isinstance(event, events.ContextListed):
@@ -181,11 +175,7 @@ class Inspector(Dialog[None]):
     def _toggle_current(self) -> None:
         if (item := self._list.current) and item.item_id >= 0:
             self._selected ^= {item.item_id}
-            self._selection_changed()
-
-    def _selection_changed(self) -> None:
-        self._list.refresh()
-        self._show_totals()
+            self._show_items(keep_cursor=True)
 
     def action_select(self) -> None:
         self._toggle_current()
@@ -194,7 +184,7 @@ class Inspector(Dialog[None]):
     def action_select_all(self) -> None:
         everything = {item.item_id for item in self._list.rows if item.item_id >= 0}
         self._selected = set() if self._selected == everything else everything
-        self._selection_changed()
+        self._show_items(keep_cursor=True)
 
     def action_sort(self) -> None:
         self._by_size = not self._by_size
@@ -204,12 +194,10 @@ class Inspector(Dialog[None]):
         self._filter.display = True
         self._filter.focus()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        event.stop()
+    def on_input_changed(self) -> None:
         self._show_items()
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
+    def on_input_submitted(self) -> None:
         self._list.focus()
 
     def action_close(self) -> None:
@@ -238,7 +226,7 @@ class Inspector(Dialog[None]):
 
     def _clear_selection(self) -> None:
         self._selected = set()
-        self._selection_changed()
+        self._show_items(keep_cursor=True)
 
     def action_steer_all(self, action: SteerAction) -> None:
         steer(self.app, Steer(action))

@@ -11,11 +11,11 @@ from textual.widgets import Input
 
 from swifty_tui.base.text import format_bytes
 from swifty_tui.config.schema import Config, ConfigError
-from swifty_tui.protocol.commands import ListConversations, ResumeConversation, SwitchModel
+from swifty_tui.protocol.commands import Command, ListConversations, ResumeConversation, SwitchModel
 from swifty_tui.protocol.events import ConversationsListed, Event
 from swifty_tui.protocol.values import ConversationRow, SlashCommand, Status
 from swifty_tui.ui.actions import Keymap
-from swifty_tui.ui.link import app_of, listen, send
+from swifty_tui.ui.link import app_of, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.prompt.box import PromptBox
 from swifty_tui.ui.screens.dialog import Dialog
@@ -34,6 +34,7 @@ class Picker(Dialog[None], Generic[Row]):
         Menu { margin-top: 1; }
     }
     """
+    PLACEHOLDER = "Type to filter"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", show=False),
         Binding("down,ctrl+r", "move(1)", show=False),
@@ -42,10 +43,10 @@ class Picker(Dialog[None], Generic[Row]):
         Binding("enter", "choose", "choose"),
     ]
 
-    def __init__(self, title: str, rows: Sequence[Row] = (), placeholder: str = "Type to filter") -> None:
-        super().__init__(title)
+    def __init__(self, title: str, rows: Sequence[Row] = (), asks: Command | None = None) -> None:
+        super().__init__(title, asks=asks)
         self._heading = title
-        self._filter = Input(placeholder=placeholder)
+        self._filter = Input(placeholder=self.PLACEHOLDER)
         self.menu: Menu[Row] = Menu(self.draw, empty="Nothing to choose from.")
         self.menu.can_focus = False
         self.set_rows(rows)
@@ -133,14 +134,10 @@ class CommandPicker(Picker[SlashCommand]):
 
 class ResumePicker(Picker[ConversationRow]):
     def __init__(self, status: Status | None) -> None:
-        super().__init__("Resume a conversation")
+        super().__init__("Resume a conversation", asks=ListConversations())
         self._open_id = status.conversation_id if status else None
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, ListConversations())
-
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, ConversationsListed):
             others = [row for row in event.conversations if row.conversation_id != self._open_id]
             self.set_rows(sorted(others, key=lambda row: -row.modified))
@@ -170,12 +167,13 @@ class HistoryPicker(Picker[str]):
 
 
 class ModelPicker(Picker[str]):
+    PLACEHOLDER = "Type to filter, or any litellm name such as provider/model"
+
     def __init__(self, status: Status | None, config: Config) -> None:
         self._in_use = status.model if status else config.model
         self._models = {name: settings.model for name, settings in config.models.items()}
         names = [self._in_use, *(status.named_models if status else self._models), config.model]
-        placeholder = "Type to filter, or any litellm name such as provider/model"
-        super().__init__("Model", list(dict.fromkeys(filter(None, names))), placeholder)
+        super().__init__("Model", list(dict.fromkeys(filter(None, names))))
 
     def matches(self, typed: str) -> list[str]:
         return list(dict.fromkeys(filter(None, [*super().matches(typed), typed.strip()])))

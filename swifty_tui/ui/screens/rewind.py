@@ -17,7 +17,7 @@ from swifty_tui.protocol.values import FileRestore, RewindPoint
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import BLANK, Line, Span, Spans, clip, indent, wrap
 from swifty_tui.ui.chat.view import BlockView
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import BAR, WARNING, counted, one_line, plain, visible
@@ -31,22 +31,16 @@ _BACK = Hint("escape", "back", "screen.close")
 
 class RewindScreen(Dialog[None]):
     AUTO_FOCUS = "Menu"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose", "see what would change")]
 
     def __init__(self) -> None:
-        super().__init__("Rewind to just before…", classes="-full")
+        super().__init__("Rewind to just before…", full=True, asks=ListRewindPoints())
         self._list: Menu[RewindPoint] = Menu(_draw_point, empty="No message to go back to.", share=None)
-        self.set_hints(
-            Hint("enter", "see what would change", "screen.choose"), Hint("escape", "close", "screen.close")
-        )
 
     def compose_body(self) -> ComposeResult:
         yield self._list
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, ListRewindPoints())
-
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, RewindPointsListed):
             self._list.set_rows(event.points, len(event.points) - 1)
 
@@ -132,7 +126,7 @@ class RewindPreview(Dialog[Rewind]):
     ]
 
     def __init__(self, point: RewindPoint) -> None:
-        super().__init__("Rewind", classes="-full")
+        super().__init__("Rewind", full=True, asks=PreviewRewind(point.item_id))
         self._point = point
         self._preview: RewindPreviewed | None = None
         self._view = BlockView(Diff("", ""))
@@ -142,11 +136,7 @@ class RewindPreview(Dialog[Rewind]):
         yield self._message
         yield self._view
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, PreviewRewind(self._point.item_id))
-
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, RewindPreviewed) and event.item_id == self._point.item_id:
             self._show(event)
         elif isinstance(event, Notice) and self._preview is None:  # the engine says why it has none

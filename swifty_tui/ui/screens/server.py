@@ -12,7 +12,7 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import DescribeServer, ReconnectServer, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import Event, ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.panels.servers import GLYPHS
 from swifty_tui.ui.screens.dialog import Dialog
@@ -51,7 +51,7 @@ class ServerScreen(Dialog[None]):
     ]
 
     def __init__(self, server: ServerRow) -> None:
-        super().__init__(one_line(server.name), classes="-full")
+        super().__init__(one_line(server.name), full=True, asks=DescribeServer(server.name))
         self._described = ServerDescribed(server, (), (), (), "")
         self._tab = TABS.index("log" if server.state == "failed" else "tools")
         self._state = Static(id="state")
@@ -65,10 +65,8 @@ class ServerScreen(Dialog[None]):
 
     def on_mount(self) -> None:
         self._redraw()
-        listen(self, self._follow)
-        send(self, DescribeServer(self._described.server.name))
 
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, ServerDescribed) and event.server.name == self._described.server.name:
             self._described = event
             self._redraw()

@@ -11,7 +11,7 @@ from textual.widgets import Input, Static
 from swifty_tui.protocol.commands import AnswerSetup
 from swifty_tui.protocol.events import Event, SetupRequested, StatusChanged
 from swifty_tui.protocol.values import FoundModel
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, RUNNING, one_line
@@ -66,9 +66,8 @@ class SetupScreen(Dialog[None]):
         self._form.display = not self._request.found
         self.set_focus(self._found if self._request.found else self._model)
         self.ask_again(self._request)
-        listen(self, self._follow)
 
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, StatusChanged) and event.status.model and self._trying:
             self.withdraw()
 

@@ -1,4 +1,4 @@
-"""Shows what a change to the context would free and cost, and asks before making it."""
+"""Dialogs that change the context. Each change first shows what it would free and cost."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Static
+from textual.widgets import Static, TextArea
 
 from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.events import Event, SteerPreviewed
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import send
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, counted, plain
 from swifty_tui.ui.widgets import Hint
@@ -74,18 +74,14 @@ class SteerDialog(Dialog[bool]):
     def __init__(self, command: Steer) -> None:
         self._question = replace(command, preview=True)
         self._heading, self._verb, self._meaning = _WORDS[command.action]
-        super().__init__(self._heading.format(counted(len(command.item_ids), "item")))
+        super().__init__(self._heading.format(counted(len(command.item_ids), "item")), asks=self._question)
         self._body = Static("Working it out…", id="effects")
         self._preview: SteerPreviewed | None = None
 
     def compose_body(self) -> ComposeResult:
         yield self._body
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, self._question)
-
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if not isinstance(event, SteerPreviewed) or event.steer != self._question:
             return
         self._preview = event
@@ -100,3 +96,44 @@ class SteerDialog(Dialog[bool]):
     def action_agree(self) -> None:
         if self._preview:
             self.dismiss(not self._preview.refusal)
+
+
+class SummaryEditor(Dialog[None]):
+    """An editor that stays open until the change is confirmed, so that a refusal loses no typing."""
+
+    DEFAULT_CSS = """
+    SummaryEditor TextArea, SummaryEditor TextArea:focus {
+        height: 1fr;
+        border: none;
+        padding: 0;
+        background: $background;
+    }
+    """
+    TITLE = "Edit the summary"
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "save")]
+
+    def __init__(self, item_id: int, summary: str) -> None:
+        super().__init__(self.TITLE, full=True)
+        self._item_id = item_id
+        self._original = self._discardable = plain(summary)
+        self._editor = TextArea(self._original, highlight_cursor_line=False)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._editor
+
+    def action_save(self) -> None:
+        text = self._editor.text
+        if text == self._original:
+            self.dismiss()
+        elif not text.strip():
+            self.set_title(self.TITLE, "a summary cannot be empty")
+        else:
+            steer(self.app, Steer("edit_summary", (self._item_id,), text), then=self.dismiss)
+
+    def action_close(self) -> None:
+        if self._editor.text in (self._original, self._discardable):
+            self.dismiss()
+        else:
+            self._discardable = self._editor.text
+            self.set_title(self.TITLE, "not saved: esc again discards your changes")

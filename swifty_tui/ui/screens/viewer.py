@@ -15,7 +15,7 @@ from swifty_tui.protocol.commands import ReadItem
 from swifty_tui.protocol.events import Event, ItemRead
 from swifty_tui.ui.chat.paged_text import PagedText
 from swifty_tui.ui.chat.view import BlockView
-from swifty_tui.ui.link import app_of, listen, send
+from swifty_tui.ui.link import app_of
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import one_line
 
@@ -36,7 +36,7 @@ class Viewer(Dialog[None]):
     ]
 
     def __init__(self, item_id: int) -> None:
-        super().__init__("Reading…", classes="-full")
+        super().__init__("Reading…", full=True, asks=ReadItem(item_id))
         self._item_id = item_id
         self._heading = self._size_and_path = ""
         self._pages = _pages_of("")
@@ -48,11 +48,7 @@ class Viewer(Dialog[None]):
         yield self._view
         yield self._search
 
-    def on_mount(self) -> None:
-        listen(self, self._follow)
-        send(self, ReadItem(self._item_id))
-
-    def _follow(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if not isinstance(event, ItemRead) or event.item_id != self._item_id:
             return
         self._heading = one_line(event.title)
@@ -90,12 +86,10 @@ class Viewer(Dialog[None]):
         else:
             super().action_close()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        event.stop()
+    def on_input_changed(self) -> None:
         self._search_from(self._top() if self._found is None else self._found, backward=False)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
+    def on_input_submitted(self) -> None:
         self._view.focus()
 
     def action_next(self, backward: bool) -> None:
