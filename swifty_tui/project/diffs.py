@@ -55,7 +55,7 @@ class _KnownMatches(difflib.SequenceMatcher[bytes]):
 
 
 def shared_ends(old: Lines, new: Lines) -> tuple[int, int]:
-    """How many lines are the same at the start, and how many more at the end."""
+    """Returns how many lines are the same at the start, and how many more at the end."""
     head = _run_length(old, new, 0, 0)
     return head, _run_length(old[head:][::-1], new[head:][::-1], 0, 0)
 
@@ -86,7 +86,7 @@ def _greedy_matches(old: Lines, new: Lines) -> Iterator[difflib.Match]:
 
 
 def _nearest_shared_line(old: Lines, new: Lines, at_old: int, at_new: int) -> tuple[int, int] | None:
-    """Blank lines and lone brackets are everywhere, so a short line counts only with the two after it."""
+    """Finds the next line that both sides have. A short line counts only with the two after it."""
     seen: tuple[dict[bytes, int], dict[bytes, int]] = {}, {}
     for step in range(max(len(old) - at_old, len(new) - at_new)):
         for lines, at, mine in ((old, at_old + step, seen[0]), (new, at_new + step, seen[1])):

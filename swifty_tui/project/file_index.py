@@ -11,7 +11,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.project.path_matching import Block, best_paths, index_paths
 from swifty_tui.project.tree import open_tree
 
-# A listing this quick is simply made for every key. A slower one is renewed behind the user's back.
+# A listing this quick is simply made for every key. A slower one is renewed in the background.
 QUICK_SECONDS = 0.04
 FRESH_SECONDS = 2
 REST_FACTOR = 4  # how many times longer than a listing took it is left alone
@@ -19,7 +19,7 @@ SLICE_BYTES = 1 << 16
 
 
 class FileIndex:
-    """Lists nothing until it is first asked, and nothing while it is not."""
+    """The project's paths, which are listed only when a completion is asked for."""
 
     def __init__(self, project: Path, environment: Mapping[str, str]) -> None:
         self.project = project
@@ -31,7 +31,7 @@ class FileIndex:
         self._renewal: asyncio.Task[None] | None = None
 
     async def complete(self, query: str, extra: Sequence[str] = (), limit: int = 20) -> tuple[str, ...]:
-        """Paths from the project's folder, best first. Folders end in a slash."""
+        """Returns matching paths relative to the project, best first. A folder gets a trailing slash."""
         quick = self._listing_seconds < QUICK_SECONDS
         stale = time.monotonic() - self._listed_at > max(FRESH_SECONDS, REST_FACTOR * self._listing_seconds)
         if self._renewal is None and (quick or stale):
@@ -41,7 +41,7 @@ class FileIndex:
         return await asyncio.to_thread(self._search, query, extra, limit)
 
     def _search(self, query: str, extra: Sequence[str], limit: int) -> tuple[str, ...]:
-        # With nothing typed, files would otherwise be crowded out; after that, the extras would.
+        # Files come first while nothing is typed, and the extras after that, so that neither is crowded out.
         extras = index_paths(filter(str.isprintable, extra))
         return best_paths(extras + self._blocks if query else self._blocks + extras, query, limit)
 
@@ -71,7 +71,7 @@ def _files_and_folders(listing: bytes) -> Iterator[str]:
 
 
 def _paths(listing: bytes) -> Iterator[str]:
-    """A slice at a time, to let go of the GIL. Names that cannot be typed in a prompt are left out."""
+    """Yields the paths that can be typed in a prompt. It works in slices, so as not to hold the GIL."""
     start = 0
     while start < len(listing):
         end = listing.find(b"\0", start + SLICE_BYTES) + 1 or len(listing)

@@ -57,7 +57,7 @@ def _scan(path: Path) -> FileScan:
 
 
 def file_version(path: Path) -> str | None:
-    """A hash of the content; None if there is no such file."""
+    """Returns a hash of a file's content, or None if there is no such file."""
     return scan(path).version if path.is_file() else None
 
 
@@ -70,12 +70,12 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, leaves a loop of links for the next system call to report."""
+    """Resolves links. Unlike `Path.resolve`, it leaves a loop for the next system call to report."""
     return Path(os.path.realpath(path))
 
 
 def recordable_path(path: Path) -> Path:
-    """The real path of a file to read or write, which the log must be able to hold."""
+    """Returns the real path of a file to read or write, and refuses one that the log could not store."""
     target = real_path(path)
     if (shown := valid_unicode(str(target))) != str(target):
         raise ToolError(f"The file's real path, {shown}, is not UTF-8. Use Bash for it.")
@@ -83,7 +83,7 @@ def recordable_path(path: Path) -> Path:
 
 
 def locate(name: str, project: Path, home: Home) -> Path:
-    """The absolute path that the model means. Links stay in it, so that rules see both names."""
+    """Returns the absolute path that the model means. Links stay in it, so that rules see both names."""
     if "\0" in name:
         raise ToolError("A path cannot contain a NUL character.")
     path = project / home.expand(name)
@@ -96,7 +96,7 @@ def display_name(path: Path, project: Path, home: Home) -> str:
 
 
 def require_regular_file(path: Path, name: str) -> None:
-    """Opening a FIFO or a device could block for ever."""
+    """Refuses a folder, and a pipe or device, whose opening could block for ever."""
     mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
         raise ToolError(f"{name} is a folder. Glob lists its files.")
@@ -114,5 +114,5 @@ def explained(attempt: str) -> Iterator[None]:
 
 
 def as_text(data: bytes | bytearray) -> str:
-    """Some servers reject NUL, so it is shown as its symbol."""
+    """Decodes bytes for the model. NUL becomes its symbol, since some servers reject it."""
     return data.decode(errors="replace").replace("\0", "␀")

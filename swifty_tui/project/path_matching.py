@@ -16,7 +16,7 @@ MAX_QUERY_CHARS = 500
 
 
 class Block(Record):
-    """Each text has a newline before and after every entry."""
+    """Some paths, and the same as searchable texts with a newline before and after every entry."""
 
     paths: Sequence[str]
     names_text: str
@@ -24,7 +24,7 @@ class Block(Record):
 
 
 def index_paths(paths: Iterable[str]) -> list[Block]:
-    """Shallow and short paths come first, so that a search can stop when it has enough."""
+    """Sorts paths into blocks, shallow and short ones first, so that a search can stop early."""
     by_size: dict[tuple[int, int], list[str]] = defaultdict(list)
     for path in paths:
         by_size[path.count("/", 0, -1), len(path)].append(path)
@@ -37,7 +37,7 @@ def index_paths(paths: Iterable[str]) -> list[Block]:
 
 
 def best_paths(blocks: Sequence[Block], query: str, limit: int) -> tuple[str, ...]:
-    """The closer kind of match wins; within a kind, the earlier path does."""
+    """Returns the best matches: whole names, then prefixes, then substrings, then scattered letters."""
     query = query.casefold().removeprefix("./")
     found: dict[str, None] = {}
     if len(query) <= MAX_QUERY_CHARS and "\n" not in query:

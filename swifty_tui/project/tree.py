@@ -33,7 +33,7 @@ class Tree:
     environment: Mapping[str, str]
 
     def pathspecs(self, patterns: str) -> list[str]:
-        """Commas separate patterns, `!` excludes, and one with no slash matches names at any depth."""
+        """Turns Grep's `include` into git's pathspecs. Commas separate patterns, and `!` excludes."""
         prefix = "".join(escape_glob(part) + "/" for part in self.folder.relative_to(self.root).parts)
 
         def below(pattern: str) -> str:
@@ -62,7 +62,7 @@ class Tree:
         return status
 
     async def files(self) -> bytes:
-        """The paths below the folder, each between two NULs, those inside nested repositories included."""
+        """Lists the paths below the folder, each between two NULs. Nested repositories are included."""
         output = bytearray(b"\0")
         inside = self.folder.relative_to(self.root)
         command = [
@@ -90,7 +90,7 @@ class Tree:
 
 @contextlib.asynccontextmanager
 async def open_tree(folder: Path, project: Path, environment: Mapping[str, str]) -> AsyncIterator[Tree]:
-    """Git is given a blank repository, since the project's own configuration could name programs to run."""
+    """Opens a folder with a blank repository, since the project's own could name programs to run."""
     fallback = project if folder.is_relative_to(project) else folder
     root = repository_root(folder) or fallback
     with explained("search"), tempfile.TemporaryDirectory(prefix="swifty-") as name:

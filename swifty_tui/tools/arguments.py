@@ -17,22 +17,11 @@ KINDS = {
     dict: {"object"},
     type(None): {"null"},
 }
-PLAIN_KEYWORDS = {
-    "type",
-    "properties",
-    "required",
-    "additionalProperties",
-    "items",
-    "enum",
-    "minimum",
-    "maximum",
-}
-ANNOTATIONS = {"description", "title", "default", "$schema"}
 SHOWN_PROBLEMS = 5
 PROBLEM_CHARS = 300
 
 
-# Only a spec: a call of it is unwrapped, so that rules, hooks and the screen see the real tool.
+# CallTool has no class. Its calls are unwrapped, so that rules, hooks and the screen see the real tool.
 CALL_TOOL = ToolSpec(
     "CallTool",
     "Call a deferred tool whose definition ToolSearch returned.",
@@ -75,7 +64,7 @@ def as_object(written: object) -> dict[str, Any]:
 
 
 def parse_arguments(written: object, spec: ToolSpec) -> dict[str, Any]:
-    """Takes an object, its JSON, or that JSON encoded once more."""
+    """Returns the arguments, which may come as an object, as its JSON, or as that JSON encoded again."""
     try:
         for _ in range(2):
             if isinstance(written, str):
@@ -89,10 +78,15 @@ def parse_arguments(written: object, spec: ToolSpec) -> dict[str, Any]:
 
 def check_arguments(arguments: dict[str, Any], spec: ToolSpec) -> dict[str, Any]:
     """Returns the arguments with harmless slips mended, or raises an error that shows the schema."""
+    from referencing.exceptions import Unresolvable
+
+    # A call whose schema is broken, circular or in another document is left for its server to judge.
     try:
+        if not _is_checkable(spec.parameters):
+            return arguments
         mended: dict[str, Any] = _mend(arguments, spec.parameters, spec.parameters)
-        problems = [] if _plainly_valid(mended, spec.parameters) else _problems(mended, spec.parameters)
-    except Exception:  # the schema is broken or refers to another document: its server will judge the call
+        problems = _problems(mended, spec.parameters)
+    except (Unresolvable, RecursionError):
         return arguments
     if problems:
         _refuse(spec, f"do not match its schema: {'; '.join(problems)}")
@@ -100,7 +94,7 @@ def check_arguments(arguments: dict[str, Any], spec: ToolSpec) -> dict[str, Any]
 
 
 def follow_reference(reference: str, root: Any) -> Any:
-    """The part of `root` that a `$ref` such as `#/$defs/item` means, or None."""
+    """Returns the part of `root` that a `$ref` such as `#/$defs/item` means, or None."""
     if reference != "#" and not reference.startswith("#/"):
         return None
     try:
@@ -158,7 +152,7 @@ def _other_readings(value: Any) -> list[Any]:
 
 
 def _mend(value: Any, schema: Any, root: Any) -> Any:
-    """Changes only a value of the wrong type: "5" for 5, a list as JSON text, null for nothing."""
+    """Converts values of the wrong type, such as "5" for 5 or a list as JSON text, and drops idle nulls."""
     alternatives = _alternatives(schema, root)
     if not _fitting(value, alternatives):
         value = next((other for other in _other_readings(value) if _fitting(other, alternatives)), value)
@@ -177,26 +171,6 @@ def _mend(value: Any, schema: Any, root: Any) -> Any:
     }
 
 
-def _plainly_valid(value: Any, schema: Any) -> bool:
-    """Passes the usual call without the cost of importing jsonschema. False means "look closer"."""
-    if not isinstance(schema, dict):
-        return schema is True
-    if schema.keys() - PLAIN_KEYWORDS - ANNOTATIONS or not _fitting(value, [schema]):
-        return False
-    if "enum" in schema and not (isinstance(value, str) and value in schema["enum"]):
-        return False
-    if isinstance(value, list):
-        return all(_plainly_valid(item, schema.get("items", True)) for item in value)
-    if isinstance(value, dict):
-        properties, others = schema.get("properties", {}), schema.get("additionalProperties", True)
-        return value.keys() >= set(schema.get("required", ())) and all(
-            _plainly_valid(item, properties.get(key, others)) for key, item in value.items()
-        )
-    return not isinstance(value, int | float) or schema.get("minimum", value) <= value <= schema.get(
-        "maximum", value
-    )
-
-
 def _problems(arguments: dict[str, Any], schema: dict[str, Any]) -> list[str]:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
@@ -210,3 +184,10 @@ def _problems(arguments: dict[str, Any], schema: dict[str, Any]) -> list[str]:
         f"{error.json_path.removeprefix('$.')}: {error.message[-PROBLEM_CHARS:]}".removeprefix("$: ")
         for error in errors
     ]
+
+
+def _is_checkable(schema: dict[str, Any]) -> bool:
+    from jsonschema import Draft202012Validator, validators
+
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    return bool(dialect(dialect.META_SCHEMA).is_valid(schema))

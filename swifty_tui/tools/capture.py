@@ -15,7 +15,7 @@ LIVE_LINES = 12
 
 
 class Capture:
-    """Output stays in memory while it would fit the context, and then streams to a file."""
+    """A command's output. It stays in memory while it would fit the context, and then streams to a file."""
 
     def __init__(self, context: ToolContext) -> None:
         self._context = context
@@ -41,8 +41,8 @@ class Capture:
         lines = as_text(self._end).replace("\r\n", "\n").rstrip().split("\n")[-LIVE_LINES:]
         return "\n".join(line.rpartition("\r")[2] for line in lines)
 
-    def successor(self, context: ToolContext) -> "Capture":
-        """Takes over the stream from here, so that a key is masked even across two readings."""
+    def continued(self, context: ToolContext) -> "Capture":
+        """Returns a capture for the rest of the stream, which also masks a key split between the two."""
         following = Capture(context)
         following._held, self._held = self._held, b""
         return following
@@ -86,7 +86,7 @@ class Capture:
             self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
-        """Frees the space again, which the conversation's log needs more."""
+        """Deletes the saved output after a failed write, since the log needs the space more."""
         self._loss = f"[The full output could not be saved: {error.strerror or error}.]"
         with contextlib.suppress(OSError):
             if self._file:
@@ -98,7 +98,7 @@ class Capture:
 
 
 def _unfinished(key: bytes, data: bytes) -> int:
-    """The length of the longest end of `data` with which `key` starts."""
+    """Returns how many bytes at the end of `data` could be the start of `key`."""
     end = data[1 - len(key) :]
     at = end.find(key[0])
     while at >= 0 and not key.startswith(end[at:]):

@@ -1,4 +1,4 @@
-"""The images that every provider with vision takes. Any other would make each later request fail."""
+"""Recognises the images that every provider with vision takes."""
 
 import re
 
@@ -12,5 +12,5 @@ SIGNATURES = {
 
 
 def image_kind(data: bytes) -> str | None:
-    """By the first bytes, since providers reject an image whose label is wrong."""
+    """Returns the format that the first bytes show. Providers reject an image whose label is wrong."""
     return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, data)), None)

@@ -45,7 +45,7 @@ class ResultFacts(Record, omit_defaults=True):
 
 @dataclass(frozen=True)
 class ToolOutput:
-    """If `saved` is set, the whole output is in that file and `text` is only its start and its end."""
+    """A call's result. If `saved` is set, that file has the whole output, and `text` its start and end."""
 
     text: str
     failed: bool = False
@@ -144,7 +144,7 @@ class Tool(Protocol):
     def traits(self) -> Traits: ...
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        """Changes nothing. The arguments already match the schema. May raise `ToolError`, as may `run`."""
+        """Works out what a call with checked arguments would do, and changes nothing. Raises `ToolError`."""
 
 
 Schema = dict[str, Any]

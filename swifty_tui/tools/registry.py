@@ -21,7 +21,7 @@ class ToolRegistry:
         self.always_loaded = (*(tool.spec for tool in self._core.values()), CALL_TOOL)
 
     def resolve(self, name: str, arguments: str) -> tuple[Tool, dict[str, Any]]:
-        """Raises a `ToolError` that tells the model how to mend the call."""
+        """Returns a call's tool and checked arguments, or raises a `ToolError` that says how to mend it."""
         name, written = unwrap(name, arguments)
         tool = self._find(name)
         return tool, check_arguments(parse_arguments(written, tool.spec), tool.spec)
@@ -33,11 +33,11 @@ class ToolRegistry:
         return self._source.connecting()
 
     def server_of(self, name: str) -> str | None:
-        """None for a built-in tool, and for one that is not available."""
+        """Returns a tool's MCP server, or None for a tool that is built in or not available."""
         return self._deferred_now().server_of.get(name) or None
 
     def catalogue(self) -> dict[str, tuple[str, ...]]:
-        """The names of the deferred tools by server, with the built-in ones under ""."""
+        """Returns the names of the deferred tools by server, with the built-in ones under ""."""
         return dict(self._deferred_now().catalogue)
 
     def _find(self, name: str) -> Tool:

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
@@ -124,14 +122,3 @@ def test_a_remote_reference_is_never_fetched():
 def test_a_schema_that_cannot_be_checked_is_left_to_its_server(part):
     arguments = {"a": "a" * 100 + "!"}
     assert check_arguments(arguments, ToolSpec("T", "", {"properties": {"a": part}})) == arguments
-
-
-def test_a_usual_call_does_not_import_jsonschema():
-    script = """
-import sys
-from swifty_tui.tools.arguments import check_arguments
-from swifty_tui.tools.deferred.tool_search import ToolSearch
-print(check_arguments({"query": "a", "max_results": "2"}, ToolSearch.spec), "jsonschema" in sys.modules)
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed == "{'query': 'a', 'max_results': 2} False\n"

@@ -100,7 +100,7 @@ class _Running:
     async def look(self, wait: float, context: ToolContext) -> ToolOutput:
         await asyncio.wait([self.task], timeout=wait)
         seen, status = self.unread, self.row.exit_status
-        self.unread = seen.successor(context) if status is None else Capture(context)
+        self.unread = seen.continued(context) if status is None else Capture(context)
         if status is None or self.task.cancelled():
             return seen.finish(f"[Job {self.row.job_id} {'is running' if status is None else 'was stopped'}]")
         last_line = f"[Job {self.row.job_id} ended with exit status {status}]"

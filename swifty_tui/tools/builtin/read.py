@@ -80,7 +80,7 @@ def _read(path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutp
 
 
 def _is_saved_output(path: Path, home: Home) -> bool:
-    """Whatever left the context can be had back, even if a command printed binary."""
+    """Says whether Swifty saved this file. Such a file can be read even if a command printed binary."""
     return path.is_relative_to(files.real_path(home.outputs))
 
 
@@ -123,7 +123,7 @@ def _page(file: BinaryIO, path: Path, offset: int, limit: int, context: ToolCont
             break
         room = max(4, int(min(room, end - start) / excess * 0.97))
     whole = start == 0 and end >= scan.size
-    # Parts of one line do not supersede each other, so they claim no lines.
+    # A part of a line is recorded as no lines, so that reading another part does not make it stale.
     partial = offset > BYTE_OFFSETS or _ends_inside_line(lines, end, scan)
     span = (0, 0) if partial else (first, first + len(lines) - 1)
     return ToolOutput(
@@ -146,7 +146,7 @@ def _seek(file: BinaryIO, scan: files.FileScan, offset: int) -> int:
 
 
 def _take(data: bytes, room: int, limit: int, reaches_end: bool, context: ToolContext) -> list[bytes]:
-    """Whole lines within `room` bytes; if not even one fits, the start of the first."""
+    """Returns the whole lines that fit in `room` bytes, or the start of the first if none does."""
     lines = list(itertools.islice(io.BytesIO(data[:room]), limit))
     if not lines or lines[-1].endswith(b"\n") or (reaches_end and room >= len(data)):
         return lines

@@ -41,7 +41,7 @@ def _line_of(data: bytes, match: re.Match[bytes]) -> int:
 
 
 def _with_line_ends(match: re.Match[bytes], old: bytes, new: bytes) -> bytes:
-    """Unchanged lines keep their own ends, and new ones take those of their neighbours."""
+    """Returns `new` with LF or CRLF: unchanged lines keep their own, and new ones follow their neighbours."""
     if b"\n" not in new:
         return new
     data, found = match.string, io.BytesIO(match[0]).readlines()
@@ -86,7 +86,7 @@ def _squeezed(line: str) -> str:
 
 
 def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:
-    """Each wanted line votes for where the text would start; failing that, the longest looks for its like."""
+    """Finds where most of the wanted lines are, or else the line most similar to the longest of them."""
     places = {line: at for at, line in enumerate(wanted) if line}
     votes: dict[int, int] = {}
     for at, line in enumerate(lines):

@@ -54,7 +54,7 @@ class Glob:
 
 
 def _split_pattern(pattern: str) -> tuple[str, str]:
-    """The folders that a pattern spells out, which the permissions must see, and the rest."""
+    """Splits a pattern into its fixed folders, which the permissions must see, and the rest."""
     if "/" not in pattern:
         return ".", f"**/{pattern}"
     base, _, _ = re.split(r"[*?\[{\\]", pattern)[0].rpartition("/")
@@ -87,7 +87,7 @@ def _list_matches(matcher: re.Pattern[str], listing: bytes, folder: Path, contex
 
 
 def _readable_below(start: Path, context: ToolContext) -> Callable[[Path], bool]:
-    """A search outside the project has been approved by now; secrets and rules still hold in it."""
+    """Returns the test for a search's files. Secrets and rules hold outside the project too."""
     return context.may_read if context.may_read(start) else context.may_read_outside
 
 
@@ -131,7 +131,7 @@ class Grep:
                 files.require_regular_file(target, name)
         readable = _readable_below(target, context) if is_folder else lambda _: True
         matches = _Matches(readable, context)
-        with contextlib.suppress(_Enough), files.explained(f"search {name}"):
+        with contextlib.suppress(_TooManyMatches), files.explained(f"search {name}"):
             folder = target if is_folder else target.parent
             async with open_tree(folder, context.project, context.environment) as tree:
                 if is_folder:
@@ -145,7 +145,7 @@ class Grep:
 
 
 async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, matches: "_Matches") -> None:
-    """Git holds a whole file in memory, so it is given a large one in pieces."""
+    """Searches one file. Git holds a whole file in memory, so it is given a large one in pieces."""
     scope = ["--text", "--", f":(literal){path.name}"]
     if path.stat().st_size <= PIECE_BYTES:
         tree = Tree(path.parent, path.parent, environment)
@@ -159,7 +159,7 @@ async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, m
 
 
 def _copy_piece(file: BinaryIO, copy: Path) -> int | None:
-    """Returns how many lines the piece has; None at the end of the file."""
+    """Copies the next piece of a file, and returns how many lines it has, or None at the end."""
     piece = file.read(PIECE_BYTES) + file.readline(PIECE_BYTES)
     copy.write_bytes(piece)
     return piece.count(b"\n") if piece else None
@@ -179,7 +179,7 @@ async def _git_grep(tree: Tree, pattern: str, scope: list[str], on_output: Liste
         await tree.git([*command, "-E", "-e", pattern, *scope], on_output, LC_ALL=locale)
 
 
-class _Enough(Exception):
+class _TooManyMatches(Exception):
     """Ends a search that has found more than will be shown."""
 
 
@@ -219,11 +219,11 @@ class _Matches:
         if shown := self._names[name]:
             if len(self.rows) == MAX_MATCHES:
                 self.rows.append(f"[Stopped at {MAX_MATCHES} matches. Narrow the pattern, path or include.]")
-                raise _Enough
+                raise _TooManyMatches
             self.rows.append(f"{shown}:{line}:{self._excerpt(text, column)}")
 
     def _excerpt(self, line: bytes, column: int) -> str:
-        """Keys are masked before the line is cut, since half a key would not be recognised."""
+        """Cuts a long line around its match. Keys are masked first, since half a key is not recognised."""
         mask = self._context.mask
         text = mask(files.as_text(line)).removeprefix("\ufeff").removesuffix("\r")
         if len(text) <= SHOWN_LINE_CHARS:

@@ -1,4 +1,4 @@
-"""LoadSkill, and what the model is told of skills before and after it."""
+"""LoadSkill, the list of skills that the model is given, and the text of a loaded one."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -53,7 +53,7 @@ def skill_text(skill: Skill, home: Home) -> str:
 
 
 def skills_listing(skills: Mapping[str, Skill], budget_tokens: int) -> str:
-    """The fullest listing that fits. Empty if there is no skill or no room."""
+    """Returns the fullest listing that fits, or "" if there is no skill or no room."""
     listings = _listings(_offered(skills))
     return next((text for text in listings if count_tokens(text) <= budget_tokens), "")
 

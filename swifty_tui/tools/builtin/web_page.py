@@ -33,7 +33,7 @@ def as_markdown(html: bytes, encoding: str | None, url: str) -> str:
 
 
 def _absolute(link: str, url: str) -> str:
-    """Empty for a broken link, and for inline data, which is only bulk."""
+    """Returns the absolute URL of a link, or "" for a broken link, a script or inline data."""
     with contextlib.suppress(ValueError):
         if not link.startswith(("data:", "javascript:")):
             return urljoin(url, link)

@@ -80,7 +80,7 @@ class EditFile:
 
 
 def _in_style_of(before: bytes, content: bytes) -> bytes:
-    """ReadFile shows neither a byte order mark nor CRLF, so the model cannot be asked to keep them."""
+    """Gives `content` the byte order mark and line ends of the old file, since ReadFile shows neither."""
     if b"\r\n" not in content and 0 < before.count(b"\r\n") == before.count(b"\n"):
         content = content.replace(b"\n", b"\r\n")
     if before.startswith(codecs.BOM_UTF8):
@@ -132,7 +132,7 @@ def _fresh_content(path: Path, name: str, context: ToolContext) -> bytes | None:
 
 
 def _refuse_placeholders(before: bytes, after: bytes, context: ToolContext) -> None:
-    """The model sees stand-ins for keys and for foreign bytes. Written back, they would destroy them."""
+    """Refuses to overwrite a key, or bytes that are not UTF-8, with the placeholder that the model saw."""
     if after.count(MASK.encode()) > before.count(MASK.encode()) and any(
         key.encode() in before for key in context.mask.keys
     ):

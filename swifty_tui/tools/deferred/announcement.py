@@ -17,7 +17,7 @@ _count = functools.lru_cache(maxsize=1024)(count_tokens)
 
 
 def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int = BUDGET_TOKENS) -> str:
-    """What changed, or "" if nothing did. From an empty catalogue it is the whole announcement."""
+    """Tells the model which tools have come and gone. Returns "" if none has."""
     added, removed = _difference(after, before), _difference(before, after)
     parts = []
     if gone := [server for server in removed if server != BUILT_IN and not after.get(server)]:
@@ -35,7 +35,7 @@ def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int =
 
 
 def announcement_tokens(catalogue: Catalogue) -> dict[str, int]:
-    """What each server's line costs in the whole announcement."""
+    """Returns what each server's line costs in the whole announcement."""
     named = _named_servers(catalogue, BUDGET_TOKENS)
     return {server: _cost(_line(server, names, server in named)) for server, names in catalogue.items()}
 
@@ -50,7 +50,7 @@ def _difference(these: Catalogue, those: Catalogue) -> dict[str, list[str]]:
 
 
 def _named_servers(catalogue: Catalogue, budget: int) -> set[str]:
-    """The servers whose tools are listed by name: the smallest first, while the budget lasts."""
+    """Chooses the servers whose tools are listed by name: the smallest first, while the budget lasts."""
     counted = {server: _cost(_line(server, names, server == BUILT_IN)) for server, names in catalogue.items()}
     extra = {
         server: _cost(_line(server, names, True)) - counted[server] for server, names in catalogue.items()

@@ -13,7 +13,7 @@ MAX_DEPTH = 20
 
 
 def portable_spec(spec: ToolSpec) -> ToolSpec | None:
-    """The spec as providers want it, or None if one of the large ones would reject it."""
+    """Returns the spec as providers want it, or None if one of the large ones would reject it."""
     from jsonschema import Draft202012Validator
 
     schema = {"type": "object", "properties": {}} | spec.parameters

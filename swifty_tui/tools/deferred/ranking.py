@@ -17,7 +17,7 @@ STOP_WORD = re.compile("an?|and|any|are|as|at|be|by|for|from|in|is|it|of|on|or|t
 
 
 def terms(text: str) -> Iterator[str]:
-    """Stemmed words and parts of identifiers; characters and their pairs where a script has no spaces."""
+    """Yields stemmed words and parts of identifiers, or characters and their pairs in unspaced scripts."""
     for unspaced, word in RUN.findall(unicodedata.normalize("NFKC", text)):
         if unspaced:
             yield from unspaced
@@ -30,20 +30,20 @@ def terms(text: str) -> Iterator[str]:
 
 
 def _compounds(query: str) -> Iterator[str]:
-    """Neighbouring words as one, since names run them together: "file system" finds `filesystem`."""
+    """Joins neighbouring words, as names do, so that "file system" finds `filesystem`."""
     words = re.findall("[a-z0-9]+", query.casefold())
     return (_stem(first + second) for first, second in pairwise(words))
 
 
 def _stem(word: str) -> str:
-    """Enough to make "cities" meet "city", and "creating" meet "creates"."""
+    """Cuts off common endings, so that "cities" matches "city" and "creating" matches "creates"."""
     stem = ENDING.sub("", word)
     return stem if len(stem) < 4 else stem.removesuffix("e").replace("y", "i")
 
 
 class Index:
     def __init__(self, documents: Sequence[Sequence[str]], weights: Sequence[float]) -> None:
-        """Each document has one text for each of the weights."""
+        """Indexes documents that have one text for each of the weights."""
         self._size = len(documents)
         self._postings: defaultdict[str, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
         for field, weight in enumerate(weights):
@@ -55,7 +55,7 @@ class Index:
                     self._postings[term][number] += times * scale
 
     def search(self, query: str) -> list[int]:
-        """The numbers of the documents that match, best first."""
+        """Returns the numbers of the documents that match, best first."""
         scores: defaultdict[int, float] = defaultdict(float)
         for term, times in Counter([*terms(query), *_compounds(query)]).items():
             postings = self._postings.get(term)

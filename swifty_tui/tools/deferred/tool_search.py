@@ -73,11 +73,11 @@ class DeferredTools:
         self.server_of = {name: server for server, names in self.catalogue.items() for name in names}
 
     def named(self, name: str) -> list[str]:
-        """The tools that `name` means exactly, with or without its prefix."""
+        """Returns the tools that `name` means exactly, with or without its prefix."""
         return [name] if name in self.tools else self._by_spelling.get(clean(name).casefold(), [])
 
     def search(self, query: str) -> list[str]:
-        """Exact names first. Among other words a plain one such as "search" is a keyword, not a name."""
+        """Ranks tools for a query, exact names first. Among several words, a plain one is only a keyword."""
         words = re.findall(r"[\w.-]+", query)
         exact = [
             name
