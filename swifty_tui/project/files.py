@@ -22,12 +22,12 @@ os.umask(UMASK)
 
 
 class FileScan(Record):
-    """What one pass over a file tells."""
+    """A file's hash and size, and an index by which a line can be found without reading up to it."""
 
     version: str
     size: int
     lines: int
-    newlines_before: tuple[int, ...]  # for each block
+    newlines_before: tuple[int, ...]  # for each block of BLOCK_BYTES
 
 
 def version_of(data: bytes) -> str:

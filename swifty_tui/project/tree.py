@@ -65,16 +65,8 @@ class Tree:
         """Lists the paths below the folder, each between two NULs. Nested repositories are included."""
         output = bytearray(b"\0")
         inside = self.folder.relative_to(self.root)
-        command = [
-            "--literal-pathspecs",
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude-standard",
-            "--",
-            str(inside),
-        ]
-        await self.git(command, output.extend)
+        command = ["--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard"]
+        await self.git([*command, "--", str(inside)], output.extend)
         listing = bytes(output)
         if inside.parts:
             listing = listing.replace(b"\0" + os.fsencode(inside) + b"/", b"\0")

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolCall, ToolSpec
+from swifty_tui.tools.interface import field, tool_spec
 
 KINDS = {
     str: {"string"},
@@ -22,17 +23,10 @@ PROBLEM_CHARS = 300
 
 
 # CallTool has no class. Its calls are unwrapped, so that rules, hooks and the screen see the real tool.
-CALL_TOOL = ToolSpec(
+CALL_TOOL = tool_spec(
     "CallTool",
     "Call a deferred tool whose definition ToolSearch returned.",
-    {
-        "type": "object",
-        "properties": {
-            "name": {"type": "string"},
-            "arguments": {"type": "object", "additionalProperties": True},
-        },
-        "required": ["name", "arguments"],
-    },
+    {"name": field("string"), "arguments": field("object", additionalProperties=True)},
 )
 
 

@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from swifty_tui.project import file_index, path_matching
-from swifty_tui.project.file_index import FileIndex
-from swifty_tui.project.path_matching import best_paths, index_paths
+from swifty_tui.project import file_index
+from swifty_tui.project.file_index import FileIndex, best_paths, index_paths
 
 FILES = [
     "README.md",
@@ -94,7 +93,7 @@ async def test_without_git_resources_still_complete(project, monkeypatch):
 
 
 def test_exactly_the_paths_that_hold_the_letters_in_order_match(monkeypatch):
-    monkeypatch.setattr(path_matching, "BLOCK_PATHS", 7)
+    monkeypatch.setattr(file_index, "BLOCK_PATHS", 7)
     dice = random.Random(1)
 
     def word(longest):

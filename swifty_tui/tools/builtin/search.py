@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import functools
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -136,7 +136,7 @@ class Grep:
             async with open_tree(folder, context.project, context.environment) as tree:
                 if is_folder:
                     scope = ["-I", "--exclude-standard", "--", *tree.pathspecs(include)]
-                    await _git_grep(tree, pattern, scope, matches.listener(tree.root))
+                    await _git_grep(tree, pattern, scope, partial(matches.add, tree.root, 0))
                 else:
                     await _grep_file(target, tree.environment, pattern, matches)
         self._skipped |= matches.skipped
@@ -149,12 +149,12 @@ async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, m
     scope = ["--text", "--", f":(literal){path.name}"]
     if path.stat().st_size <= PIECE_BYTES:
         tree = Tree(path.parent, path.parent, environment)
-        await _git_grep(tree, pattern, scope, matches.listener(path.parent))
+        await _git_grep(tree, pattern, scope, partial(matches.add, path.parent, 0))
         return
     with path.open("rb") as file, tempfile.TemporaryDirectory(prefix="swifty-") as name:
         tree, lines_before = Tree(Path(name), Path(name), environment), 0
         while (lines := await asyncio.to_thread(_copy_piece, file, tree.root / path.name)) is not None:
-            await _git_grep(tree, pattern, scope, matches.listener(path.parent, lines_before))
+            await _git_grep(tree, pattern, scope, partial(matches.add, path.parent, lines_before))
             lines_before += lines
 
 
@@ -171,12 +171,7 @@ async def _git_grep(tree: Tree, pattern: str, scope: list[str], on_output: Liste
     perl = re.sub(r"^(\(\?\w+\))?\^", lambda start: start[0] + "(?:\ufeff)?", pattern)
     perl = f"(*ANYCRLF){perl}" if "$" in pattern else perl
     locale = "C" if pattern.isascii() else UTF8_LOCALE
-    try:
-        await tree.git([*command, "-P", "-e", perl, *scope], on_output, LC_ALL=locale)
-    except ToolError as error:
-        if "USE_LIBPCRE" not in str(error):
-            raise
-        await tree.git([*command, "-E", "-e", pattern, *scope], on_output, LC_ALL=locale)
+    await tree.git([*command, "-P", "-e", perl, *scope], on_output, LC_ALL=locale)
 
 
 class _TooManyMatches(Exception):
@@ -193,10 +188,7 @@ class _Matches:
         self.rows: list[str] = []
         self.skipped: set[Path] = set()
 
-    def listener(self, root: Path, lines_before: int = 0) -> Listener:
-        return functools.partial(self._add, root, lines_before)
-
-    def _add(self, root: Path, lines_before: int, chunk: bytes) -> None:
+    def add(self, root: Path, lines_before: int, chunk: bytes) -> None:
         *finished, rest = chunk.split(b"\n")
         for piece in finished:
             self._pending += piece

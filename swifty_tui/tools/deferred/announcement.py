@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from swifty_tui.llm.tokens import count_tokens
 
-Catalogue = Mapping[str, Sequence[str]]  # tool names by server
+Catalogue = Mapping[str, Sequence[str]]  # the names of the deferred tools, by server
 BUILT_IN = ""
 BUDGET_TOKENS = 1_200
 INTRODUCTION = (
@@ -23,10 +23,8 @@ def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int =
     if gone := [server for server in removed if server != BUILT_IN and not after.get(server)]:
         parts.append(f"No longer available: all tools of {', '.join(gone)}.")
     if some := {server: names for server, names in removed.items() if server not in gone}:
-        parts += [
-            "No longer available:",
-            *_fit(some, budget_tokens // 2, _named_servers(some, budget_tokens // 2)),
-        ]
+        half = budget_tokens // 2
+        parts += ["No longer available:", *_fit(some, half, _named_servers(some, half))]
     if added:
         # Chosen from the whole catalogue, so that servers which arrive one by one share one budget.
         named = _named_servers(after, budget_tokens)
@@ -34,9 +32,9 @@ def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int =
     return "\n".join(parts)
 
 
-def announcement_tokens(catalogue: Catalogue) -> dict[str, int]:
+def announcement_tokens(catalogue: Catalogue, budget_tokens: int = BUDGET_TOKENS) -> dict[str, int]:
     """Returns what each server's line costs in the whole announcement."""
-    named = _named_servers(catalogue, BUDGET_TOKENS)
+    named = _named_servers(catalogue, budget_tokens)
     return {server: _cost(_line(server, names, server in named)) for server, names in catalogue.items()}
 
 

@@ -3,10 +3,11 @@
 import asyncio
 import difflib
 import functools
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
+
+import msgspec
 
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.tools.deferred.announcement import BUILT_IN
@@ -21,6 +22,8 @@ from swifty_tui.tools.interface import (
     Traits,
     argument,
     clean,
+    field,
+    tool_spec,
 )
 
 DEFAULT_RESULTS = 5
@@ -117,14 +120,11 @@ def _parameter_words(spec: ToolSpec) -> str:
 
 class ToolSearch:
     traits = Traits("search", read_only=True, always_loaded=True, subject=argument("query"))
-    spec = ToolSpec(
+    spec = tool_spec(
         "ToolSearch",
         'Load the definitions of deferred tools. query is "select:name1,name2" or keywords.',
-        {
-            "type": "object",
-            "properties": {"query": {"type": "string"}, "max_results": {"type": "integer", "minimum": 1}},
-            "required": ["query"],
-        },
+        {"query": field("string")},
+        {"max_results": field("integer", minimum=1)},
     )
 
     def __init__(
@@ -184,12 +184,7 @@ def _present(deferred: DeferredTools, found: list[str], notes: list[str]) -> Too
         portable = spec if deferred.server_of[name] == BUILT_IN else portable_spec(spec)
         if portable:
             discovered.append(portable)
-        definition = {
-            "name": name,
-            "description": spec.description,
-            "parameters": (portable or spec).parameters,
-        }
-        lines.append(json.dumps(definition, ensure_ascii=False, separators=(",", ":")))
+        lines.append(msgspec.json.encode(portable or spec).decode())
     return ToolOutput(
         "\n".join(lines + notes), facts=ResultFacts(document=True, discovered=tuple(discovered))
     )
