@@ -1,10 +1,12 @@
 """Sample conversations, and the text of what is drawn."""
 
 from difflib import unified_diff
+from pathlib import Path
 
 from swifty_tui.protocol import commands
 from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.values import ContextItem, FileRestore, ItemMark, RewindPoint, Spill
+from swifty_tui.tools.builtin import label_call
 
 REPLY = """\
 ## What was wrong
@@ -46,7 +48,8 @@ EDIT = diff_of(
 
 
 def call(item_id, name, output="ok", arguments=None, **fields):
-    return ev.ToolFinished(item_id, f"call{item_id}", name, arguments or {}, output, **fields)
+    label = label_call(name, arguments or {}, Path("/shop"))
+    return ev.ToolFinished(item_id, f"call{item_id}", name, arguments or {}, output, label=label, **fields)
 
 
 def summary(item_id=20, text="## Intent\nFix the **checkout** tests."):

@@ -1,6 +1,6 @@
 """Turns the engine's events into the blocks of a transcript."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from swifty_tui.protocol import events
 from swifty_tui.ui.chat.blocks import (
@@ -27,12 +27,11 @@ _PAUSED = "\nAutomatic summaries are paused until the context is nearly full. /c
 class BlockList:
     """The blocks of a transcript, in order. Each is parsed and wrapped only when it is first shown."""
 
-    def __init__(self, project: Callable[[], str], output_opened: bool = False) -> None:
+    def __init__(self, output_opened: bool = False) -> None:
         self.progress = ProgressBlock()
         self._welcome = WelcomeBlock()
         self._blocks: list[Block] = [self._welcome, self.progress]
         self.output_opened = output_opened
-        self._project = project
         self._items: dict[int, Block] = {}
         self._running_calls: dict[tuple[str | None, str], ToolBlock] = {}
         self._reply: ReplyBlock | None = None  # the one being streamed
@@ -146,7 +145,7 @@ class BlockList:
         return next((block for (_, known), block in self._running_calls.items() if known == call_id), None)
 
     def _open_call(self, event: events.ToolStarted | events.ToolFinished) -> ToolBlock:
-        block = ToolBlock(event, self._project)
+        block = ToolBlock(event)
         if parent := self._find(event.parent_call_id):
             block.parent = parent
             parent.steps.append(block)

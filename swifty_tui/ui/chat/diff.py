@@ -114,9 +114,6 @@ class DiffView(ScrollView):
     def _fit(self) -> None:
         self.virtual_size = Size(self.size.width - 1, self._measure(self.size.width - 1))
 
-    def page(self, direction: int) -> None:
-        self.scroll_relative(y=direction * max(1, self.size.height - 1), animate=False)
-
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._role_styles = None

@@ -23,12 +23,8 @@ class ProgressBlock(Block):
         self._retry: tuple[events.Retrying, float] | None = None
 
     @property
-    def in_turn(self) -> bool:
-        return self._turn_started is not None
-
-    @property
     def is_animated(self) -> bool:
-        return self._summary_started is not None or (self.in_turn and not self._questions)
+        return self._summary_started is not None or (self._turn_started is not None and not self._questions)
 
     def follow(self, event: events.Event) -> None:
         self._follow_summary(event)
@@ -68,9 +64,7 @@ class ProgressBlock(Block):
                 self._summary_started, self._summary_tokens = monotonic(), 0
             case events.CompactionProgressed():
                 self._summary_tokens = event.tokens
-            case events.CompactionFailed():
-                self._summary_started = None
-            case events.Compacted() if event.method != "snip":
+            case events.CompactionFailed() | events.Compacted(method="summary" | "digest" | "spill"):
                 self._summary_started = None
 
     def _set_activity(self, activity: str) -> None:

@@ -1,11 +1,11 @@
 """A tool call in the transcript: one row, until it fails, changes a file or is opened."""
 
-from collections.abc import Callable
+import json
 from time import monotonic
 
 from swifty_tui.protocol.events import ToolFinished, ToolStarted
 from swifty_tui.ui.chat.blocks import OPENED_CHARS, Block, more_row
-from swifty_tui.ui.chat.calls import SUBJECTS, as_text, describe_call, tool_title
+from swifty_tui.ui.chat.calls import tool_title
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import (
     Line,
@@ -20,7 +20,7 @@ from swifty_tui.ui.chat.lines import (
     wrap_text,
 )
 from swifty_tui.ui.chat.markdown import Markdown
-from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds
+from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds, one_line
 
 PREVIEW_ROWS = 6
 PREVIEW_DIFF_LINES = 16
@@ -28,21 +28,19 @@ PREVIEW_STEPS = 4
 HIGHLIGHTED_DIFF_LINES = 300
 
 _RAIL = (Span("  │ ", "faint"),)
-_BULKY_ARGUMENTS = ("content", "old_string", "new_string", "todos")
 _TODO_GLYPHS = {"done": DONE, "in_progress": RUNNING}
 
 
 class ToolBlock(Block):
     folds = True
 
-    def __init__(self, call: ToolStarted | ToolFinished, project: Callable[[], str]) -> None:
+    def __init__(self, call: ToolStarted | ToolFinished) -> None:
         self.call = call
         self.result: ToolFinished | None = None
         self.tail = ""
         self.steps: list[ToolBlock] = []
         self.parent: ToolBlock | None = None
         self.started: float | None = monotonic()  # None once it is no longer running
-        self._project = project
         self._diff: Diff | None = None
 
     def finish(self, result: ToolFinished) -> None:
@@ -75,12 +73,9 @@ class ToolBlock(Block):
             return rows + self._changes(diff, width)
         return rows + self._output(self.result, width) if self.opened else rows
 
-    def _subject(self) -> str:
-        return describe_call(self.call.name, self.call.arguments, self._project())
-
     def _parsed_diff(self) -> Diff | None:
         if self._diff is None and self.result and self.result.diff:
-            self._diff = Diff(self.result.diff, self._subject(), margin=4)
+            self._diff = Diff(self.result.diff, self.call.label.path, margin=4)
         return self._diff
 
     def _headline(self, width: int) -> Spans:
@@ -91,7 +86,7 @@ class ToolBlock(Block):
         left: Spans = (
             Span(f"{glyph} ", role, "toggle"),
             Span(tool_title(self.call.name), "bold", "toggle"),
-            Span(f"  {self._subject()}", "soft", "toggle"),
+            Span(f"  {one_line(self.call.label.subject)}", "soft", "toggle"),
         )
         right = self.marker() or self._outcome()
         if diff := self._parsed_diff():
@@ -109,19 +104,16 @@ class ToolBlock(Block):
         )
 
     def _arguments(self, width: int) -> list[Line]:
-        """Draws the arguments that the headline does not show whole."""
-        rows = []
-        subject = SUBJECTS.get(self.call.name)
+        """Draws the arguments that neither the headline nor the result shows whole."""
+        label, rows = self.call.label, []
+        if label.kind in ("edit", "todo") and self.result and not self.result.failed:
+            return []
         for key, value in self.call.arguments.items():
-            if key in _BULKY_ARGUMENTS and self.result and not self.result.failed and self._is_built_in():
-                continue
-            text = as_text(value)[:OPENED_CHARS]
-            if key != subject or "\n" in text or len(text) > width // 2:
+            text = (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:OPENED_CHARS]
+            is_subject = text == label.subject or (label.path and text.endswith(label.path))
+            if not is_subject or "\n" in text or len(text) > width // 2:
                 rows += wrap_text(f"{key}: {text}", width, "muted", indent(2), indent(4))
         return rows
-
-    def _is_built_in(self) -> bool:
-        return not self.call.name.startswith("mcp__")
 
     def _steps(self, width: int) -> list[Line]:
         steps = self.steps if self.opened else [] if self.result else self.steps[-PREVIEW_STEPS:]
@@ -129,7 +121,7 @@ class ToolBlock(Block):
 
     def _failure(self, result: ToolFinished, width: int) -> list[Line]:
         # A command's errors come last; a tool's own message starts with the cause.
-        from_end = result.exit_status is not None or self.call.name == "Bash"
+        from_end = result.exit_status is not None or self.call.label.kind == "execute"
         rows = _preview(result.output, width, from_end)
         if len(rows) <= PREVIEW_ROWS + 1:
             return rows
@@ -150,9 +142,9 @@ class ToolBlock(Block):
 
     def _output(self, result: ToolFinished, width: int) -> list[Line]:
         text, todos = result.output[:OPENED_CHARS], result.arguments.get("todos")
-        if result.name == "TodoWrite" and isinstance(todos, list) and not result.failed:
+        if result.label.kind == "todo" and isinstance(todos, list) and not result.failed:
             text = "\n".join(_todo(todo) for todo in todos if isinstance(todo, dict))
-        if result.name in ("Agent", "WebFetch", "LoadSkill") and not result.failed:
+        if result.label.kind in ("task", "fetch", "skill") and not result.failed:
             rows = [row._replace(gutter=_RAIL + row.gutter) for row in Markdown(text).rows(width - 4)]
         else:
             rows = wrap_text(text if text.strip() else "(no output)", width, "muted", _RAIL)

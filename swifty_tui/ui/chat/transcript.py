@@ -31,9 +31,8 @@ class Transcript(BlockView):
     ]
 
     def __init__(self) -> None:
-        self._project = ""
         self._has_opened = False
-        self.blocks = BlockList(lambda: self._project)
+        self.blocks = BlockList()
         super().__init__(self.blocks, follows=True)
         self._frame: asyncio.TimerHandle | None = None
         self._last_frame = 0.0
@@ -61,8 +60,6 @@ class Transcript(BlockView):
 
     def _follow(self, event: events.Event) -> None:
         match event:
-            case events.StatusChanged():
-                self._project = event.status.project
             case events.ConversationOpened():
                 self._open(event)
             case events.MessageAdded(origin="user" | "shell") if not self.has_focus:
@@ -79,7 +76,7 @@ class Transcript(BlockView):
         # Notices from start-up are kept, or they would vanish before they had been read.
         notices = [block for block in self.blocks if isinstance(block, NoticeBlock) and not self._has_opened]
         self._has_opened = True
-        self.blocks = BlockList(lambda: self._project, self.blocks.output_opened)
+        self.blocks = BlockList(self.blocks.output_opened)
         for past in event.history:
             self.blocks.apply(past)
         for notice in notices:

@@ -31,12 +31,12 @@ class BlockView(Widget, can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CSS = "BlockView { width: 1fr; height: 1fr; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "step(-1)", show=False),
-        Binding("down,j", "step(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("home", "edge(-1)", show=False),
-        Binding("end", "edge(1)", show=False),
+        Binding("up,k", "step(-1)"),
+        Binding("down,j", "step(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home", "edge(-1)"),
+        Binding("end", "edge(1)"),
     ]
 
     def __init__(self, blocks: Blocks, follows: bool = False) -> None:

@@ -4,12 +4,11 @@ from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.values import ItemMark, Spill
 from swifty_tui.ui.chat import progress
 from swifty_tui.ui.chat.block_list import BlockList
-from swifty_tui.ui.chat.calls import describe_call
 from tests.support.chat import EDIT, call, diff_of, shown, summary
 
 
 def history_of(*events):
-    history = BlockList(lambda: "/shop")
+    history = BlockList()
     for event in events:
         history.apply(event)
     return history
@@ -37,7 +36,7 @@ def after(*events):
     ],
 )
 def test_a_call_is_described_in_one_line(name, arguments, subject):
-    assert describe_call(name, arguments, "/shop") == subject
+    assert after(call(1, name, "", arguments)).split("  ", 1)[1] == subject
 
 
 def test_the_welcome_stays_until_the_conversation_begins():
