@@ -9,7 +9,6 @@ from swifty_tui.config.schema import CompactionSettings, ModelSettings
 from swifty_tui.context.budget import ECONOMY_FLOOR_TOKENS, MARKER_WORTH_CHARS, Budget
 from swifty_tui.context.kernel import Kernel
 from swifty_tui.context.snip import economy
-from swifty_tui.context.snip.snipper import Snipper
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import (
@@ -29,7 +28,7 @@ from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import Completion, Failure, ModelInfo, Request
 from swifty_tui.protocol import Emit
 
-OUTLOOK_ITEMS_PER_ENTRY = 100
+ITEMS_PER_ENTRY_BEHIND = 100
 POINTER = (
     "[Unchanged since call {call_id}, whose result above shows these lines. If that has gone, read again.]"
 )
@@ -48,10 +47,10 @@ class Outgoing(NamedTuple):
     pressure: int
 
 
-class _Surveyed(NamedTuple):
-    survey: economy.SnipOptions
+class _FoundOptions(NamedTuple):
+    options: economy.SnipOptions
     next_id: int
-    basis: tuple[View, int, Budget]
+    basis: tuple[View, int, int]
 
 
 class Context:
@@ -63,10 +62,10 @@ class Context:
         self.model = model
         self.settings = settings
         self.kernel = Kernel(conversation, emit)
-        self.snipper = Snipper(conversation.outputs)
+        self.snipper = economy.Snipper(conversation.outputs)
         # The last request that the provider took, while a summary may still be made from it.
         self.accepted: Outgoing | None = None
-        self._surveyed: _Surveyed | None = None
+        self._found: _FoundOptions | None = None
 
     @property
     def view(self) -> View:
@@ -86,19 +85,19 @@ class Context:
     def economises(self) -> bool:
         return self.settings.snip == "auto" and self.view.pressure > ECONOMY_FLOOR_TOKENS
 
-    def survey(self, entries_behind: int = 0) -> economy.SnipOptions:
+    def snip_options(self, entries_behind: int = 0) -> economy.SnipOptions:
         """What could be snipped now. It reads the whole context."""
-        last, now = self._surveyed, self.conversation.next_id
-        basis = self.view, self.view.epoch, self.budget
+        last, now = self._found, self.conversation.next_id
+        basis = self.view, self.view.epoch, self.budget.window
         if not last or last.basis != basis or now - last.next_id > entries_behind:
-            survey = economy.survey(self.view, self.budget, self.snipper, self.model.info)
-            last = self._surveyed = _Surveyed(survey, now, basis)
-        return last.survey
+            options = economy.find_options(self.view, self.budget, self.snipper, self.model.info)
+            last = self._found = _FoundOptions(options, now, basis)
+        return last.options
 
-    def outlook(self) -> economy.SnipOptions:
-        """While no snip is near, a recent survey will do, and a round costs no more as the context grows."""
-        recent = self.survey(entries_behind=len(self.view.live) // OUTLOOK_ITEMS_PER_ENTRY)
-        return self.survey() if recent.bargain and recent.bargain.is_near else recent
+    def recent_snip_options(self) -> economy.SnipOptions:
+        """Like `snip_options`, but a little out of date while no snip is near, which keeps rounds cheap."""
+        recent = self.snip_options(entries_behind=len(self.view.live) // ITEMS_PER_ENTRY_BEHIND)
+        return self.snip_options() if recent.best and recent.best.is_near else recent
 
     def commit(self, plan: Plan) -> None:
         self.kernel.commit(plan, self.budget)
@@ -119,7 +118,7 @@ class Context:
         self.conversation.append(message)
 
     def close_lost_calls(self) -> None:
-        """After a crash, or a log that could not be written."""
+        """Gives a result to each call that a crash, or a log that could not be written, left without."""
         for call in self.view.open_calls:
             self.add_result(Result(call.id, call.name, LOST, failed=True))
 
@@ -139,7 +138,9 @@ class Context:
             self.settings.snip != "never"
             and view.pressure > min(ECONOMY_FLOOR_TOKENS, self.budget.snip_line) * 3 // 4
         )
-        breakpoints = economy.breakpoints(self.cache, self.outlook().rewrite_starts if snips_soon else ())
+        breakpoints = economy.breakpoints(
+            self.cache, self.recent_snip_options().rewrite_starts if snips_soon else ()
+        )
         request = Request(
             settings=self.model.settings,
             window=self.budget.window,
@@ -170,7 +171,7 @@ class Context:
         return reply
 
     def learn_window(self, failure: Failure, estimate: int) -> None:
-        """The window that is learned is always below the rejected size, so that retries end."""
+        """Records the window that an overflow shows. It is below the rejected size, so retries end."""
         rejected = min(failure.counted or self.view.meter.read(estimate), self.budget.window + 1)
         if failure.limit and failure.limit < max(rejected, failure.counted or 0):
             window = failure.limit

@@ -1,8 +1,8 @@
-"""What the inspector lists: every part of the next request, and what summaries stand for."""
+"""What the gauge and the inspector show of the next request."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -17,12 +17,12 @@ from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import ToolCall, ToolSpec
 from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.events import ContextListed, ItemRead
-from swifty_tui.protocol.values import ContextItem
+from swifty_tui.protocol.values import ContextItem, Gauge
 from swifty_tui.tools.arguments import shown_call
 
-INSTRUCTIONS_HEADING = "\n\n# Instructions from "
 RESTORED_ID = -2  # the fixed parts count down from here; -1 is a call that is not in the log
 TITLE_CHARS = 120
+HISTORY_POINTS = 64
 
 
 class _Part(NamedTuple):
@@ -32,11 +32,44 @@ class _Part(NamedTuple):
     tokens: int
 
 
+def read_gauge(context: Context, view: View) -> Gauge:
+    budget, info, ledger = context.budget, context.model.info, context.conversation.ledger
+    pressure, tally = view.pressure, view.tally
+    shares = [tokens * pressure // sum(tally) for tokens in tally]
+    shares[shares.index(max(shares))] += pressure - sum(shares)
+    sizes = ledger.request_sizes
+    stride = len(sizes) // HISTORY_POINTS + 1
+    # What the provider has just counted, with the reply to it, is as good as measured.
+    counted = view.last_sent and view.last_sent.estimate == view.meter.estimate
+    measured = counted and not view.epoch_cause and view.live[-1].id == view.last_reply_id
+    return Gauge(
+        pressure,
+        not measured,
+        shares[0],
+        shares[1],
+        shares[2],
+        shares[3],
+        window=budget.window,
+        snip_line=budget.snip_line,
+        summary_line=budget.summary_line,
+        force_line=budget.force_line,
+        history=(*sizes[::stride][-HISTORY_POINTS + 1 :], pressure),
+        cache_hit_rate=ledger.cached_tokens / ledger.prompt_tokens if ledger.prompt_tokens else None,
+        cache_warm_until=context.cache.warm_until,
+        last_cache_miss=ledger.last_cache_miss,
+        cold_cost=info.dollars(pressure * info.cache_write_price, pressure),
+        cost=ledger.cost,
+    )
+
+
 class Inspection:
-    def __init__(self, context: Context, view: View, server_of: Callable[[str], str | None]) -> None:
+    def __init__(
+        self, context: Context, view: View, server_of: Callable[[str], str | None], files: Mapping[str, str]
+    ) -> None:
+        """`files` has the instruction files' sections of the system prompt, by path."""
         self._context = context
         self._view = view
-        self._parts = dict(zip(itertools.count(RESTORED_ID - 1, -1), self._fixed_parts(server_of)))
+        self._parts = dict(zip(itertools.count(RESTORED_ID - 1, -1), self._fixed_parts(server_of, files)))
 
     def listing(self) -> ContextListed:
         view = self._view
@@ -74,7 +107,7 @@ class Inspection:
         )
 
     def _restored(self) -> _Part | None:
-        """What code has put beside the summary. It is listed apart, since only the summary can be edited."""
+        """The part of the restoring message that comes from the log. Only the rest can be edited."""
         item = self._view.summary
         if not item or item.state != "live" or not isinstance(item.entry, Summary):
             return None
@@ -85,12 +118,13 @@ class Inspection:
         replies = (item.entry for item in self._view.items.values() if isinstance(item.entry, Reply))
         return {call.id: call for reply in replies for call in reply.calls}
 
-    def _fixed_parts(self, server_of: Callable[[str], str | None]) -> Iterator[_Part]:
-        system, *instructions = self._view.setup.system.split(INSTRUCTIONS_HEADING)
+    def _fixed_parts(
+        self, server_of: Callable[[str], str | None], files: Mapping[str, str]
+    ) -> Iterator[_Part]:
+        system = self._view.setup.system.removesuffix("".join(files.values()))
         yield _Part("system", "System prompt", system, count_tokens(system) + FRAME_TOKENS)
-        for section in instructions:
-            title, _, text = section.partition("\n")
-            yield _Part("instructions", title, text.strip(), count_tokens(INSTRUCTIONS_HEADING + section))
+        for path, section in files.items():
+            yield _Part("instructions", path, section.strip(), count_tokens(section))
         by_server: dict[str, list[ToolSpec]] = defaultdict(list)
         for spec in self._view.setup.tools:
             by_server[server_of(spec.name) or "built in"].append(spec)
@@ -123,5 +157,5 @@ def _title(item: Item, calls: dict[str, ToolCall]) -> str:
         case Reply(text=text, calls=made):
             text = text.strip() or "calls " + ", ".join(call.name for call in made)
         case message:
-            text = (message.shown or message.text).removeprefix("<system-reminder>")
+            text = message.shown or message.text
     return first_line(text, TITLE_CHARS)

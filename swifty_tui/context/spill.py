@@ -1,4 +1,4 @@
-"""Layer 1: content that is too large enters the context as a preview and a path."""
+"""Content that is too large enters the context as a preview and a path."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,7 +22,7 @@ END_CHARS = 500
 def spill_if_large(
     text: str, name: str, outputs: Outputs, budget: Budget, saved: Path | None = None
 ) -> tuple[str, Spill | None]:
-    """`saved` is a file that already holds the whole of a text that is only a start and an end."""
+    """Returns the text, or its preview if it is too large. `saved` is a file that has all of it already."""
     if not saved and len(text) <= SPILL_CHARS and not exceeds(text, budget.spill_tokens):
         return text, None
     try:
@@ -61,7 +61,8 @@ def plan_last_resort(view: View, outputs: Outputs, budget: Budget) -> Rewrite | 
     sizes = {item.id: item.tokens for item in view.live}
     estimate = sum(view.tally)
     for preview_tokens in (budget.spill_tokens // 2, 0):
-        for item in _largest_first(item for item in view.live if not item.is_marker):
+        larger = (item for item in view.live if not item.is_marker and item.tokens > preview_tokens)
+        for item in _largest_first(larger):
             if view.meter.read(estimate) <= budget.summary_line:
                 break
             change = _spilled(item, outputs, preview_tokens)
@@ -94,9 +95,7 @@ def _largest_first(items: Iterable[Item]) -> list[Item]:
 
 def _spilled(item: Item, outputs: Outputs, preview_tokens: int) -> Replacement:
     path = outputs.shown_path(item)
-    text = item.entry.text
-    if item.spill:
-        text = text.partition("):\n")[2].removesuffix("\n</persisted-output>")
+    text = "" if item.spill else item.entry.text  # what is a preview already can only lose it
     preview = _preview(_heading(item.original_chars, path), text, preview_tokens)
     calls = stub_calls(item.message.calls, path)
     return Replacement(

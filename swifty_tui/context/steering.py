@@ -3,16 +3,7 @@
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.context.snip import markers
-from swifty_tui.conversation.entries import (
-    Pin,
-    Plan,
-    Restore,
-    Rewrite,
-    Summary,
-    SummaryEdit,
-    SummaryUndo,
-    UserMessage,
-)
+from swifty_tui.conversation import entries
 from swifty_tui.conversation.item import Item, first_state
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.events import SteerPreviewed
@@ -29,38 +20,44 @@ def preview(context: Context, steer: Steer) -> SteerPreviewed:
     premium = max(info.cache_write_price - info.cache_read_price, 0)
     return SteerPreviewed(
         steer,
-        items=len(plan.replacements) if isinstance(plan, Rewrite) else len(getattr(plan, "item_ids", [0])),
+        items=_count_items(plan),
         tokens_freed=before.pressure - after.pressure,
         tokens_rebilled=rebilled,
         cost=info.dollars(rebilled * premium, after.pressure),
     )
 
 
-def plan_for(context: Context, steer: Steer) -> Plan:
+def plan_for(context: Context, steer: Steer) -> entries.Plan:
     match steer.action:
         case "pin" | "unpin":
             return _pin(context, steer)
         case "drop":
             items = [item for item in _live_items(context, steer) if not item.is_marker]
             _require(items, "It has already left the context.")
-            return Rewrite("manual", tuple(markers.dropped(item, context.outputs) for item in items))
+            return entries.Rewrite("manual", tuple(markers.dropped(item, context.outputs) for item in items))
         case "restore":
             items = [item for item in _live_items(context, steer) if item.state != first_state(item.entry)]
             _require(items, "Only what was snipped or dropped can be restored.")
-            return Restore(tuple(item.id for item in items))
+            return entries.Restore(tuple(item.id for item in items))
         case "snip":
-            plan = context.snipper.plan(context.view, context.survey().snippable.stale, "manual")
+            plan = context.snipper.plan(context.view, context.snip_options().snippable.stale, "manual")
             if not plan:
                 raise RefusedError("Nothing is stale now.")
             return plan
         case "edit_summary":
             _require(steer.text.strip(), "A summary cannot be empty.")
-            return SummaryEdit(_summary_id(context, steer), steer.text.strip())
+            return entries.SummaryEdit(_summary_id(context, steer), steer.text.strip())
         case "uncompact":
-            return SummaryUndo(_summary_id(context, steer))
+            return entries.SummaryUndo(_summary_id(context, steer))
 
 
-def _pin(context: Context, steer: Steer) -> Pin:
+def _count_items(plan: entries.Plan) -> int:
+    if isinstance(plan, entries.Rewrite):
+        return len(plan.replacements)
+    return len(plan.item_ids) if isinstance(plan, entries.Pin | entries.Restore) else 1
+
+
+def _pin(context: Context, steer: Steer) -> entries.Pin:
     if steer.action == "unpin":
         items = [item for item in _items(context, steer) if item.pinned]
         _require(items, "It is not pinned.")
@@ -68,7 +65,7 @@ def _pin(context: Context, steer: Steer) -> Pin:
         items = [item for item in _live_items(context, steer) if not item.pinned]
         _require(items, "It is pinned already.")
         _require(not any(item.is_marker for item in items), "Restore it instead, which pins it too.")
-    return Pin(tuple(item.id for item in items), steer.action == "pin")
+    return entries.Pin(tuple(item.id for item in items), steer.action == "pin")
 
 
 def _items(context: Context, steer: Steer) -> list[Item]:
@@ -78,9 +75,12 @@ def _items(context: Context, steer: Steer) -> list[Item]:
         if item_id in context.view.items
     ]
     _require(items, "Only messages and results can be steered.")
-    _require(not any(isinstance(item.entry, Summary) for item in items), "A summary can be edited or undone.")
-    briefings = [item for item in items if isinstance(item.entry, UserMessage) and item.entry.briefing]
-    _require(not briefings, "This note tells the model which tools it has, and stays.")
+    _require(
+        not any(isinstance(item.entry, entries.Summary) for item in items),
+        "A summary can be edited or undone.",
+    )
+    notes = [item for item in items if item.is_announcement]
+    _require(not notes, "This note tells the model which tools it has, and stays.")
     return items
 
 

@@ -18,7 +18,7 @@ DATE_CHARS = len("2000-01-01-")
 
 
 def start_conversation(project: Path, home: Home, inside: Conversation | None = None) -> Conversation:
-    """A delegated task is kept inside its parent's saved outputs, and so out of the picker."""
+    """Starts a conversation. That of a delegated task is kept `inside` its parent's saved outputs."""
     path = _new_path(home)
     outputs = Outputs((inside.outputs.folder if inside else home.outputs) / _id_of(path), home)
     conversation = Conversation(project, Log(outputs.folder / "log.jsonl" if inside else path, home), outputs)
@@ -45,7 +45,7 @@ def resume_conversation(project: Path, home: Home, conversation_id: str) -> Conv
 
 
 def list_conversations(project: Path, home: Home) -> Iterator[ConversationRow]:
-    """This project's, newest first."""
+    """Lists this project's conversations, newest first."""
     for path, stat in sorted(
         ((path, path.stat()) for path in _logs(home)), key=lambda pair: -pair[1].st_mtime
     ):
@@ -56,7 +56,7 @@ def list_conversations(project: Path, home: Home) -> Iterator[ConversationRow]:
 
 
 def ids_used_since(moment: float, home: Home) -> set[str]:
-    """With those that they were copied from, whose saved outputs they share."""
+    """Finds the conversations used since then, and those whose saved outputs they share."""
     ids = set()
     for path in _logs(home):
         if path.stat().st_mtime >= moment:

@@ -1,16 +1,81 @@
 """One conversation: its log, and the state that follows from it."""
 
+import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from swifty_tui.conversation.entries import Entry, Rewind
-from swifty_tui.conversation.ledger import Ledger
+from swifty_tui.conversation.entries import (
+    Entry,
+    Expense,
+    FileChanged,
+    Header,
+    Rejection,
+    Reply,
+    Result,
+    Rewind,
+)
 from swifty_tui.conversation.log import Log, StorageError
-from swifty_tui.conversation.outputs import Outputs
+from swifty_tui.conversation.outputs import Outputs, safe_name
 from swifty_tui.conversation.view import View
+from swifty_tui.llm.interface import ToolCall
+from swifty_tui.tools.interface import FileChange
+
+
+class Ledger:
+    """What a conversation has cost and which files it has changed. A rewind takes none of this back."""
+
+    def __init__(self) -> None:
+        self.headers: list[Header] = []
+        self.cost: float | None = None
+        self.prompt_tokens = 0
+        self.cached_tokens = 0
+        self.request_sizes: list[int] = []
+        self.last_cache_miss = ""
+        self.learned_windows: dict[tuple[str, int], int] = {}  # by model and assumed window
+        self.file_changes: list[tuple[int, FileChange]] = []
+        self._call_ids: set[str] = set()
+
+    def apply(self, entry_id: int, entry: Entry) -> None:
+        match entry:
+            case Reply():
+                self._count(entry)
+            case Result() if entry.facts.changed:
+                self.file_changes.append((entry_id, entry.facts.changed))
+            case FileChanged():
+                self.file_changes.append((entry_id, entry.change))
+            case Expense():
+                self._spend(entry.cost)
+            case Rejection():
+                self.learned_windows[entry.model, entry.assumed_window] = entry.window
+            case Header():
+                self.headers.append(entry)
+
+    def with_unique_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+        """Gives a new id to each call that has none or repeats one, which some servers would reject."""
+        unique: dict[str, ToolCall] = {}
+        for call in calls:
+            name = safe_name(call.id)
+            if not name or name in self._call_ids or name in unique:
+                name = f"call_{secrets.token_hex(8)}"
+                call = replace(call, id=name)
+            unique[name] = call
+        return tuple(unique.values())
+
+    def _count(self, reply: Reply) -> None:
+        self._call_ids.update(safe_name(call.id) for call in reply.calls)
+        self._spend(reply.cost)
+        self.request_sizes.append(reply.usage.prompt_tokens if reply.usage else reply.sent.estimate)
+        self.last_cache_miss = reply.cache_miss or self.last_cache_miss
+        if reply.usage:
+            self.prompt_tokens += reply.usage.prompt_tokens
+            self.cached_tokens += reply.usage.cached_tokens or 0
+
+    def _spend(self, cost: float | None) -> None:
+        if cost is not None:
+            self.cost = (self.cost or 0.0) + cost
 
 
 class Conversation:
@@ -34,7 +99,7 @@ class Conversation:
 
     @property
     def output_folders(self) -> tuple[Path, ...]:
-        """Its own, and those of the conversations that it was copied from."""
+        """The folders of its saved outputs: its own, and those of conversations that it was copied from."""
         return tuple(self.outputs.folder.with_name(header.conversation_id) for header in self.ledger.headers)
 
     def load(self) -> None:
@@ -46,7 +111,7 @@ class Conversation:
                 raise StorageError(f"{where}, is damaged: it refers to a line that is missing.") from error
 
     def append(self, entry: Entry, sync: bool = False) -> int:
-        """On disk first: if the write fails, nothing has changed and nobody is told."""
+        """Logs an entry, applies it and returns its id. If the write fails, nothing has changed."""
         entry_id, entry = self.next_id, replace(entry, at=self.clock())
         self.log.append(entry, sync)
         self._apply(entry)

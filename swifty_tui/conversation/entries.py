@@ -16,8 +16,8 @@ FORMAT = 1
 NO_FACTS = ResultFacts()
 
 
-class Briefing(Record):
-    """What the model has been told of its surroundings by appended notes."""
+class Announced(Record):
+    """What notes have told the model so far about deferred tools, skills and plan mode."""
 
     deferred_tools: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skills: str = ""
@@ -30,7 +30,7 @@ class Stamped(Tagged, kw_only=True, omit_defaults=True):
 
 
 class Header(Stamped, tag="header"):
-    """The first line, and the first of its own in a conversation that was copied from another."""
+    """The first line of a log. A copy of a conversation adds its own after the lines that it copied."""
 
     format: int
     conversation_id: str
@@ -48,7 +48,7 @@ class UserMessage(Stamped, tag="user_message"):
     attachments: tuple[str, ...] = ()
     spill: Spill | None = None
     facts: ResultFacts = NO_FACTS
-    briefing: Briefing | None = None
+    announced: Announced | None = field(default=None, name="briefing")
 
 
 class Sent(Record):
@@ -165,7 +165,7 @@ class Rejection(Stamped, tag="rejection"):
     window: int
     estimate: int
     counted: int | None = None
-    assumed_window: int = 0  # the lesson holds until the user sets another
+    assumed_window: int = 0  # `window` applies only while the configured window is still this one
 
 
 class Expense(Stamped, tag="expense"):

@@ -17,7 +17,7 @@ SPEAKERS = {"continuation": "Swifty, to the model", "shell": "You, in the shell"
 
 
 def export(conversation: Conversation, project: Path, home: Home, name: str) -> Path:
-    """Never overwrites a file of the user's. With no name, it goes under ~/.swifty/exports."""
+    """Writes the conversation to a new file, by default under ~/.swifty/exports, and returns its path."""
     sections = [f"# Conversation {conversation.id}"]
     sections += [section for event in Narrator(project).history(conversation) for section in _sections(event)]
     data = ("\n\n".join(sections) + "\n").encode()

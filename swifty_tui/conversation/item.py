@@ -37,6 +37,10 @@ class Item:
         return is_prompt(self.entry)
 
     @property
+    def is_announcement(self) -> bool:
+        return isinstance(self.entry, UserMessage) and self.entry.announced is not None
+
+    @property
     def is_marker(self) -> bool:
         return self.state in ("snipped", "dropped")
 

@@ -30,7 +30,7 @@ class _Versioned(Record):
 
 
 class Log:
-    """Holds a lock on its file, so that only one Swifty appends to it."""
+    """A conversation's file. It is locked while open, so that only one Swifty appends to it."""
 
     def __init__(self, path: Path, home: Home) -> None:
         self.path = path

@@ -6,17 +6,8 @@ from typing import Any
 
 import msgspec
 
+from swifty_tui.conversation import entries
 from swifty_tui.conversation.conversation import Conversation
-from swifty_tui.conversation.entries import (
-    Entry,
-    Reply,
-    Result,
-    Rewrite,
-    Summary,
-    SummaryEdit,
-    SummaryUndo,
-    UserMessage,
-)
 from swifty_tui.conversation.item import Item, first_state
 from swifty_tui.llm.interface import ToolCall
 from swifty_tui.protocol import events
@@ -36,23 +27,23 @@ class Narrator:
         marks = [mark_of(item) for item in items if item.pinned or item.state != first_state(item.entry)]
         return (*told, events.ItemsMarked(tuple(marks))) if marks else tuple(told)
 
-    def tell(self, entry_id: int, entry: Entry) -> Iterator[events.Event]:
+    def tell(self, entry_id: int, entry: entries.Entry) -> Iterator[events.Event]:
         match entry:
-            case UserMessage() if entry.origin != "note":
+            case entries.UserMessage() if entry.origin != "note":
                 text = entry.shown or entry.text
                 yield events.MessageAdded(entry_id, text, entry.origin, entry.attachments, entry.spill)
-            case Reply():
+            case entries.Reply():
                 self._open_calls = {call.id: call for call in entry.calls}
                 yield events.ReplyFinished(entry_id, entry.text, entry.reasoning, entry.interrupted)
-            case Result():
+            case entries.Result():
                 yield tool_finished(
                     entry_id, entry, shown_call(self._open_calls[entry.call_id])[1], self._project
                 )
-            case Rewrite() | Summary() if entry.trigger != "entry":
+            case entries.Rewrite() | entries.Summary() if entry.trigger != "entry":
                 yield from _compacted(entry_id, entry)
-            case SummaryEdit():
+            case entries.SummaryEdit():
                 yield events.SummaryEdited(entry.item_id, entry.summary)
-            case SummaryUndo():
+            case entries.SummaryUndo():
                 yield events.CompactionUndone(entry.item_id)
 
 
@@ -61,7 +52,7 @@ def mark_of(item: Item) -> ItemMark:
 
 
 def tool_finished(
-    item_id: int, result: Result, arguments: dict[str, Any], project: Path
+    item_id: int, result: entries.Result, arguments: dict[str, Any], project: Path
 ) -> events.ToolFinished:
     return events.ToolFinished(
         item_id=item_id,
@@ -78,10 +69,10 @@ def tool_finished(
     )
 
 
-def _compacted(entry_id: int, entry: Rewrite | Summary) -> Iterator[events.Compacted]:
+def _compacted(entry_id: int, entry: entries.Rewrite | entries.Summary) -> Iterator[events.Compacted]:
     assert entry.trigger != "entry"
     sizes = msgspec.structs.astuple(entry.effect)
-    if isinstance(entry, Summary):
+    if isinstance(entry, entries.Summary):
         done = events.Compacted(entry.trigger, entry.method, True, *sizes)
         yield msgspec.structs.replace(done, summary=entry.summary, item_id=entry_id)
     elif (state := entry.replacements[0].state) != "dropped":

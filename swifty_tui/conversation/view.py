@@ -1,31 +1,14 @@
 """The model's view of a conversation, folded from the log one entry at a time."""
 
-import copy
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from swifty_tui.conversation.entries import (
-    Briefing,
-    Content,
-    Entry,
-    Pin,
-    Plan,
-    Rejection,
-    Reply,
-    Restore,
-    Result,
-    Rewrite,
-    Sent,
-    Setup,
-    Summary,
-    SummaryEdit,
-    SummaryUndo,
-    UserMessage,
-)
+from swifty_tui.conversation import entries
 from swifty_tui.conversation.item import Item, first_state, is_prompt, message_of
 from swifty_tui.conversation.meter import Meter
 from swifty_tui.llm.interface import ToolCall, ToolSpec
@@ -43,12 +26,12 @@ class Tally(NamedTuple):
 
 
 class View:
-    """Strategies only read it; `apply` is the one way to change it."""
+    """What the next request holds, and how it came to. Only `apply` changes it."""
 
     def __init__(self) -> None:
-        self.setup = Setup(model="", system="", tools=())
+        self.setup = entries.Setup(model="", system="", tools=())
         self.meter = Meter()
-        self.briefing = Briefing()
+        self.announced = entries.Announced()
         self.todos: tuple[Todo, ...] = ()
         self.discovered: Mapping[str, ToolSpec] = {}
         self.epoch = 0
@@ -58,14 +41,14 @@ class View:
         self.turns = 0
         self.first_prompt_id: int | None = None
         self.last_reply_id = -1
-        self.last_sent: Sent | None = None
+        self.last_sent: entries.Sent | None = None
         self.breakpoints: dict[int, float] = {}  # when each item last ended a prefix that is still intact
         self.open_calls: tuple[ToolCall, ...] = ()
         self.summary_undone = False
         self._items: dict[int, Item] = {}
         self._live: list[Item] = []
         # For each summary, oldest first: its id, and the ids of what stood before its cut.
-        self._folds: tuple[tuple[int, tuple[int, ...]], ...] = ()
+        self._summaries: tuple[tuple[int, tuple[int, ...]], ...] = ()
         # Counting is lazy, so that a resume does not count what has long left the context.
         self._tally: Tally | None = None
         self._tallied = 0
@@ -77,12 +60,12 @@ class View:
 
     @property
     def items(self) -> Mapping[int, Item]:
-        """Summarised items too."""
+        """Every item by id, including those that a summary covers."""
         return self._items
 
     @property
     def summary(self) -> Item | None:
-        return self._items[self._folds[-1][0]] if self._folds else None
+        return self._items[self._summaries[-1][0]] if self._summaries else None
 
     @property
     def tally(self) -> Tally:
@@ -90,7 +73,7 @@ class View:
             count_tokens(self.setup.system) + FRAME_TOKENS, sum(map(count_tool, self.setup.tools))
         )
         for item in self._live[self._tallied :]:
-            if isinstance(item.entry, Result):
+            if isinstance(item.entry, entries.Result):
                 results += item.tokens
             else:
                 chat += item.tokens
@@ -99,7 +82,7 @@ class View:
 
     @property
     def pressure(self) -> int:
-        """The one number that the gauge shows and every trigger reads."""
+        """The size of the next request in the provider's tokens. The gauge and every trigger read it."""
         return self.meter.read(sum(self.tally))
 
     @property
@@ -107,10 +90,10 @@ class View:
         return self.meter.read(self.tally.system + self.tally.tools)
 
     def is_unanswered(self, item: Item) -> bool:
-        return item.id > self.last_reply_id and not isinstance(item.entry, Summary)
+        return item.id > self.last_reply_id and not isinstance(item.entry, entries.Summary)
 
-    def fork(self) -> "View":
-        twin = copy.copy(self)
+    def copy(self) -> "View":
+        twin = copy(self)
         twin._items, twin._live, twin.breakpoints = (
             dict(self._items),
             list(self._live),
@@ -118,33 +101,33 @@ class View:
         )
         return twin
 
-    def apply(self, entry_id: int, entry: Entry) -> None:
+    def apply(self, entry_id: int, entry: entries.Entry) -> None:
         match entry:
-            case UserMessage() | Reply() | Result():
-                self._note(entry_id, entry)
+            case entries.UserMessage() | entries.Reply() | entries.Result():
+                self._track(entry_id, entry)
                 self._live.append(self._new_item(entry_id, entry))
-            case Rejection(counted=int(counted)):
+            case entries.Rejection(counted=int(counted)):
                 self.meter = self.meter.corrected(counted, entry.estimate)
-            case _ if isinstance(entry, Plan):
+            case _ if isinstance(entry, entries.Plan):
                 before = self._live
                 self._carry_out(entry_id, entry)
                 self._forget_spoiled_breakpoints(before)
 
-    def _carry_out(self, entry_id: int, plan: Plan) -> None:
+    def _carry_out(self, entry_id: int, plan: entries.Plan) -> None:
         match plan:
-            case Setup():
+            case entries.Setup():
                 self._set_up(plan)
-            case Rewrite():
+            case entries.Rewrite():
                 self._rewrite(plan)
-            case Summary():
-                self._fold(entry_id, plan)
-            case SummaryEdit():
+            case entries.Summary():
+                self._summarise(entry_id, plan)
+            case entries.SummaryEdit():
                 self._edit_summary(plan)
-            case SummaryUndo():
-                self._unfold()
-            case Pin():
+            case entries.SummaryUndo():
+                self._undo_summary()
+            case entries.Pin():
                 self._update(dataclasses.replace(self._items[i], pinned=plan.pinned) for i in plan.item_ids)
-            case Restore():
+            case entries.Restore():
                 self._update(_restored(self._items[i]) for i in plan.item_ids)
                 self._start_epoch("an item was restored")
 
@@ -153,15 +136,15 @@ class View:
         intact = [old.id for old, _ in takewhile(lambda pair: pair[0].message == pair[1].message, pairs)]
         self.breakpoints = {i: self.breakpoints[i] for i in intact if i in self.breakpoints}
 
-    def _note(self, entry_id: int, entry: UserMessage | Reply | Result) -> None:
-        if isinstance(entry, Reply):
+    def _track(self, entry_id: int, entry: entries.UserMessage | entries.Reply | entries.Result) -> None:
+        if isinstance(entry, entries.Reply):
             self.rounds += 1
             self.last_reply_id, self.last_sent, self.open_calls = entry_id, entry.sent, entry.calls
             self.epoch_cause, self.cache_lost = "", False
             self.breakpoints.update(dict.fromkeys(entry.sent.breakpoints, entry.sent.at))
             if entry.usage:
                 self.meter = self.meter.corrected(entry.usage.prompt_tokens, entry.sent.estimate)
-        elif isinstance(entry, Result):
+        elif isinstance(entry, entries.Result):
             calls = {call.id: call for call in self.open_calls}
             del calls[entry.call_id]
             self.open_calls = tuple(calls.values())
@@ -173,14 +156,14 @@ class View:
             self.turns += 1
             self.first_prompt_id = self.first_prompt_id or entry_id
         else:
-            self.briefing = entry.briefing or self.briefing
+            self.announced = entry.announced or self.announced
 
-    def _new_item(self, entry_id: int, entry: Content) -> Item:
+    def _new_item(self, entry_id: int, entry: entries.Content) -> Item:
         item = Item(entry_id, entry, message_of(entry), self.rounds, self.turns, first_state(entry))
         self._items[entry_id] = item
         return item
 
-    def _set_up(self, setup: Setup) -> None:
+    def _set_up(self, setup: entries.Setup) -> None:
         old, self.setup, self.cache_lost = self.setup, setup, True
         if setup.model != old.model:
             self.meter = Meter()
@@ -190,7 +173,7 @@ class View:
         else:
             self._start_epoch("the model changed" if setup.tools == old.tools else "the tools changed")
 
-    def _rewrite(self, rewrite: Rewrite) -> None:
+    def _rewrite(self, rewrite: entries.Rewrite) -> None:
         self._update(
             dataclasses.replace(self._items[change.item_id], message=change.message, state=change.state)
             for change in rewrite.replacements
@@ -198,24 +181,24 @@ class View:
         if rewrite.trigger != "entry":
             self._start_epoch(f"content was {rewrite.replacements[0].state}")
 
-    def _fold(self, entry_id: int, summary: Summary) -> None:
+    def _summarise(self, entry_id: int, summary: entries.Summary) -> None:
         cut = [item.id for item in self._live].index(summary.cut)
         before, tail = self._live[:cut], self._live[cut:]
         kept = [item for item in before if item.id == self.first_prompt_id]
-        self._folds += ((entry_id, tuple(item.id for item in before)),)
+        self._summaries += ((entry_id, tuple(item.id for item in before)),)
         self._live = [*kept, self._new_item(entry_id, summary), *tail]
         self.summary_undone = False
         self._start_epoch("the conversation was summarised")
 
-    def _edit_summary(self, edit: SummaryEdit) -> None:
+    def _edit_summary(self, edit: entries.SummaryEdit) -> None:
         item = self._items[edit.item_id]
-        assert isinstance(item.entry, Summary)
+        assert isinstance(item.entry, entries.Summary)
         entry = replace(item.entry, summary=edit.summary)
         self._update([dataclasses.replace(item, entry=entry, message=message_of(entry), state="live")])
         self._start_epoch("the summary was edited")
 
-    def _unfold(self) -> None:
-        (summary_id, before), self._folds = self._folds[-1], self._folds[:-1]
+    def _undo_summary(self) -> None:
+        (summary_id, before), self._summaries = self._summaries[-1], self._summaries[:-1]
         tail = self._live[[item.id for item in self._live].index(summary_id) + 1 :]
         self._live = [*(self._items[i] for i in before), *tail]
         del self._items[summary_id]

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import Context, Outgoing
-from swifty_tui.context.summary.background import BackgroundSummary
 from swifty_tui.conversation.entries import Reply, UserMessage
 from swifty_tui.engine.calls import CallRunner
 from swifty_tui.engine.front_end import FrontEnd
@@ -45,9 +44,8 @@ class Agent:
         self.registry = registry
         self.prompts = prompts
         self.calls = calls
-        self.summaries = BackgroundSummary(context, model, emit, hooks.before_compaction, explain)
+        self.compactor = Compactor(context, model, emit, hooks.before_compaction, explain)
         self.answer = ""  # the latest reply, after any cut-off ones that it completes
-        self._compactor = Compactor(context, self.summaries, emit, explain)
         self._model = model
         self._emit = emit
 
@@ -80,7 +78,7 @@ class Agent:
     async def _next_reply(self, continuing: bool) -> tuple[Reply, Completion]:
         while True:
             self.prompts.refresh()
-            await self._compactor.make_room(continuing)
+            await self.compactor.make_room(continuing)
             self.prompts.admit_tools()
             outgoing = self.context.next_request()
             try:
@@ -89,13 +87,13 @@ class Agent:
             except ModelError as error:
                 failure = error.failure
                 if failure.kind in ("overflow", "too_large"):
-                    await self._compactor.recover(failure, outgoing)
+                    await self.compactor.recover(failure, outgoing)
                 elif failure.kind != "bad_tool" or not self.prompts.withdraw_tools(failure):
                     raise
 
     async def _go_on_with(self, message: UserMessage, limits: TurnLimits) -> None:
         limits.check()
-        await self._compactor.make_room(continuing=True)
+        await self.compactor.make_room(continuing=True)
         self.context.add_message(message)
 
 

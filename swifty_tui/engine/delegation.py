@@ -33,14 +33,14 @@ async def run_task(
     conversation.on_append = relay.entry
     context = Context(conversation, parent.model, parent.settings, relay.event)
     agent = make_agent(context, dataclasses.replace(front_end, emit=relay.event))
-    agent.summaries.begin_turn()
+    agent.compactor.begin_turn()
     try:
         context.add_message(UserMessage(f"{task}\n\n{prompt('delegated')}", "synthetic"))
         await agent.run_turn(limits.for_task(), Continuations(limits.max_continuations), _no_input)
     except StoppedError as error:
         raise ToolError(f"The task is unfinished. {error}") from error
     finally:
-        agent.summaries.cancel("The task ended.")
+        agent.compactor.cancel_summary("The task ended.")
         conversation.log.close()
     return agent.answer
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from swifty_tui.base.record import Record
+from swifty_tui.conversation.conversation import Ledger
 from swifty_tui.conversation.entries import Reply, UserMessage
-from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.llm.interface import Completion
 

@@ -2,7 +2,7 @@
 
 from swifty_tui.base.paths import current_branch
 from swifty_tui.context.context import Context
-from swifty_tui.context.gauge import read_gauge
+from swifty_tui.context.inspection import read_gauge
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.front_end import FrontEnd

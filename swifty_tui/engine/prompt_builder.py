@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from swifty_tui.base.text import first_line
 from swifty_tui.context.budget import CHEAP_REWRITE_TOKENS
 from swifty_tui.context.context import Context
-from swifty_tui.context.inspection import INSTRUCTIONS_HEADING
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.conversation.conversation import Conversation
-from swifty_tui.conversation.entries import Briefing, Setup, UserMessage
+from swifty_tui.conversation.entries import Announced, Setup, UserMessage
 from swifty_tui.conversation.view import View
 from swifty_tui.extensions.loader import Extensions
 from swifty_tui.llm.interface import Failure, ToolSpec
@@ -29,8 +29,9 @@ PLAN_MODE = {
 }
 
 
-def reminder(text: str, briefing: Briefing | None = None) -> UserMessage:
-    return UserMessage(f"<system-reminder>\n{text}\n</system-reminder>", origin="note", briefing=briefing)
+def reminder(text: str, announced: Announced | None = None) -> UserMessage:
+    tagged = f"<system-reminder>\n{text}\n</system-reminder>"
+    return UserMessage(tagged, "note", shown=first_line(text, 120), announced=announced)
 
 
 class PromptBuilder:
@@ -45,7 +46,11 @@ class PromptBuilder:
         self._permissions = permissions
         self._context = context
         self._registry = registry
-        self._system = clean(_system_prompt(context.conversation, extensions))
+        self.instructions = {
+            file.path: clean(f"\n\n# Instructions from {file.path}\n\n{file.text}")
+            for file in extensions.instructions
+        }
+        self._system = clean(_system_prompt(context.conversation)) + "".join(self.instructions.values())
         self._skills = skills_listing(extensions.skills, context.budget.listing_tokens)
         self._rejected_tools: set[str] = set()
 
@@ -82,7 +87,7 @@ class PromptBuilder:
         view = self._context.view
         for entry in (self._news(), self._tool_change()):
             if entry:
-                view = view.fork()
+                view = view.copy()
                 view.apply(self._context.conversation.next_id, entry)
         return view
 
@@ -114,16 +119,18 @@ class PromptBuilder:
         return (*core, *reversed(admitted))
 
     def _news(self) -> UserMessage | None:
-        told = self._context.view.briefing
+        told = self._context.view.announced
         # A server that is still starting after a resume has not gone away.
         starting = self._registry.connecting()
         catalogue = {name: tools for name, tools in told.deferred_tools.items() if name in starting}
-        now = Briefing(catalogue | self._registry.catalogue(), self._skills, self._permissions.mode == "plan")
+        now = Announced(
+            catalogue | self._registry.catalogue(), self._skills, self._permissions.mode == "plan"
+        )
         if now == replace(told, in_full=""):
             return None
-        return reminder(self._difference(told, now), replace(now, in_full=self._difference(Briefing(), now)))
+        return reminder(self._difference(told, now), replace(now, in_full=self._difference(Announced(), now)))
 
-    def _difference(self, before: Briefing, after: Briefing) -> str:
+    def _difference(self, before: Announced, after: Announced) -> str:
         budget = self._context.budget.listing_tokens
         news = []
         if before.deferred_tools != after.deferred_tools:
@@ -135,10 +142,7 @@ class PromptBuilder:
         return "\n".join(news)
 
 
-def _system_prompt(conversation: Conversation, extensions: Extensions) -> str:
+def _system_prompt(conversation: Conversation) -> str:
     # It names the day on which the conversation began, so that a resume tomorrow sends the same bytes.
     began = time.strftime("%F", time.localtime(conversation.ledger.headers[0].at))
-    files = [f"{INSTRUCTIONS_HEADING}{file.path}\n\n{file.text}" for file in extensions.instructions]
-    return prompt("system", project=conversation.project, platform=platform.system(), date=began) + "".join(
-        files
-    )
+    return prompt("system", project=conversation.project, platform=platform.system(), date=began)

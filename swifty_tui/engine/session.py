@@ -84,7 +84,7 @@ class Session:
         model = await self._runtime.choose_model(name)
 
         def switch() -> None:
-            self._agent.summaries.cancel("The model was switched.")
+            self._agent.compactor.cancel_summary("The model was switched.")
             self.context.model = model
             self._agent.prompts.set_up()
             self.presenter.show_status()
@@ -93,14 +93,14 @@ class Session:
         self.turns.between_rounds(switch)
 
     def compact(self, focus: str) -> None:
-        self.turns.between_rounds(lambda: self._agent.summaries.start_for_user(focus))
+        self.turns.between_rounds(lambda: self._agent.compactor.summarise_for_user(focus))
 
     def steer(self, steer: commands.Steer) -> None:
         def commit() -> None:
             plan = steering.plan_for(self.context, steer)
             self.context.kernel.preview(plan, self.context.budget)
             if steer.action in ("drop", "uncompact", "edit_summary"):
-                self._agent.summaries.cancel("The context was changed under it.")
+                self._agent.compactor.cancel_summary("The context was changed under it.")
             self.context.commit(plan)
 
         if steer.action in ("pin", "unpin"):  # these change no byte of a request
@@ -133,7 +133,8 @@ class Session:
             front_end.warn(f"Left alone, because you have edited them since: {left}.")
 
     def inspect(self) -> Inspection:
-        return Inspection(self.context, self._agent.prompts.upcoming(), self._agent.registry.server_of)
+        prompts, registry = self._agent.prompts, self._agent.registry
+        return Inspection(self.context, prompts.upcoming(), registry.server_of, prompts.instructions)
 
     def _show_all(self) -> None:
         self.conversation.on_append = None

@@ -95,7 +95,7 @@ class Turns:
         """Starts a turn if the user has sent something."""
         if self.inbox and not self._task:
             self.limits = self._new_limits()
-            self._agent.summaries.begin_turn()
+            self._agent.compactor.begin_turn()
             self._front_end.emit(TurnStarted())
             self._task = asyncio.create_task(self._run())
             self._task.add_done_callback(self._finish)
@@ -109,13 +109,13 @@ class Turns:
             self._make_postponed_changes()
 
     async def interrupt(self) -> None:
-        self._agent.summaries.cancel("Cancelled.")
+        self._agent.compactor.cancel_summary("Cancelled.")
         while task := self._task:
             task.cancel()
             await asyncio.wait([task])
             # `_finish` is among the task's callbacks, which may not have had their turn yet.
             await asyncio.sleep(0)
-            self._agent.summaries.cancel("Cancelled.")  # one that was waiting for the round
+            self._agent.compactor.cancel_summary("Cancelled.")  # one that was waiting for the round
 
     async def _run(self) -> None:
         self._agent.context.close_lost_calls()
@@ -150,7 +150,7 @@ class Turns:
         if outcome != "finished":
             self.inbox.return_all()
         self._make_postponed_changes()
-        self._agent.summaries.end_turn()
+        self._agent.compactor.end_turn()
         priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None

@@ -18,7 +18,6 @@ from unittest import mock
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import ChosenModel, Context
-from swifty_tui.context.summary.background import BackgroundSummary
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Header, Result, Setup, UserMessage
 from swifty_tui.conversation.log import Log
@@ -124,13 +123,12 @@ class Replay:
         model = ChosenModel(ModelSettings("recorded"), ModelInfo(window))
         self.context = Context(conversation, model, CompactionSettings(timing), lambda _: None)
         self.context.commit(Setup("recorded", " rule" * (FIXED_TOKENS - FRAME_TOKENS), ()))
-        self.summaries = BackgroundSummary(
+        self.compactor = Compactor(
             self.context, self.provider, lambda _: None, lambda _: asyncio.sleep(0, ""), _raise
         )
-        self.compactor = Compactor(self.context, self.summaries, lambda _: None, _raise)
 
     async def play(self, lines):
-        self.summaries.begin_turn()
+        self.compactor.begin_turn()
         calls = {}
         for at, message in lines:
             text = _text(message)

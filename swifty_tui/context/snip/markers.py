@@ -29,8 +29,9 @@ def snipped(item: Item, outputs: Outputs) -> Replacement:
         ]
         return Replacement(item.id, "snipped", replace(item.message, calls=tuple(calls), thinking=()))
     lines = [f"[Stale output snipped: {item.original_chars} chars]", path]
-    if (status := item.facts.exit_status) is not None:
-        lines.append(f"Exit {status}: {_last_output_line(item.entry.text, status)}")
+    if item.facts.exit_status is not None:
+        last = "" if item.spill else last_line(item.entry.text, 80)
+        lines.append(f"Exit {item.facts.exit_status}: {last}")
     return Replacement(item.id, "snipped", replace(item.message, text="\n".join(lines), images=()))
 
 
@@ -48,7 +49,7 @@ def stub_calls(calls: Iterable[ToolCall], path: str) -> tuple[ToolCall, ...]:
 
 
 def quotes_stub(text: str, folders: Iterable[Path], home: Home) -> bool:
-    """A model may imitate a stub that it sees in its own earlier calls."""
+    """Whether the text holds the stub of a snipped argument, which a model may copy from its calls."""
     issued = {home.shorten(folder) for folder in folders}
     return any(match[1] in issued for match in STUB.finditer(text))
 
@@ -69,9 +70,3 @@ def _stub_arguments(arguments: str, path: str) -> str:
     if "command" in stubs:
         stubs["command"] = f"{first_line(str(values['command']), 60)} {stubs['command']}"
     return msgspec.json.encode(values | stubs).decode()
-
-
-def _last_output_line(text: str, status: int) -> str:
-    text = text.removesuffix("</persisted-output>").rstrip()
-    # A failed command's text ends with a line of ours that only repeats its status.
-    return last_line(text.rpartition("\n")[0] if status else text, 80)

@@ -1,4 +1,4 @@
-"""What the model is left with after a summary: the restoring message and the tail."""
+"""What a summary covers, and what the model has after it: a restoring message and the last messages."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -26,10 +26,28 @@ WRAPPER_TOKENS = 60
 REREAD = "Files may have changed. Read a file again rather than guess at it, and before you edit it."
 
 
+def answered_items(view: View) -> int:
+    """Counts the live items that the last accepted request held."""
+    return next((index for index, item in enumerate(view.live) if item.id == view.last_reply_id), 0)
+
+
+def settled_items(view: View) -> int:
+    """Counts the live items that can go: all but those that wait for an answer, and the calls behind them."""
+    waiting = next((index for index, item in enumerate(view.live) if view.is_unanswered(item)), None)
+    if waiting is None or isinstance(view.live[waiting].entry, Result):
+        return answered_items(view)
+    return waiting
+
+
+def holds_history(view: View, covered: int) -> bool:
+    """Whether the first `covered` live items hold anything that a summary would replace."""
+    return any(item.id != view.first_prompt_id and not item.is_announcement for item in view.live[:covered])
+
+
 def plan_summary(
     context: Context, summary: str, covered: int, trigger: Trigger, method: Literal["summary", "digest"]
 ) -> Summary:
-    """`covered` counts the live items that `summary` speaks for; the rest stay, whatever their size."""
+    """Plans to put `summary` in place of the first `covered` live items. The later ones all stay."""
     view, budget = context.view, context.budget
     cap = int(budget.restore_tokens(view.fixed_tokens) / view.meter.ratio)
     transcript = context.outputs.transcript_path(context.conversation.next_id)
@@ -40,7 +58,7 @@ def plan_summary(
         kept = {view.first_prompt_id, *(item.id for item in view.live[cut:])}
         return [item for item in view.items.values() if item.id not in kept and item.state != "dropped"]
 
-    def record(items: list[Item]) -> list[str]:
+    def from_the_log(items: list[Item]) -> list[str]:
         return [
             _user_messages(items, min(USER_TOKENS, cap // 4)),
             _pins(items, budget.pin_tokens),
@@ -48,18 +66,25 @@ def plan_summary(
             _changes(view, cap // 16),
         ]
 
-    # The cap is spent in reverse order of what shrinks first: skills, then the tail, then files.
+    # Skills get room first, then the last messages, and files get what is left.
     tools = _tools(view, budget.listing_tokens * 2)
     first_prompt = view.items[view.first_prompt_id].tokens if view.first_prompt_id else 0
     room = cap - first_prompt - _tokens(view.live[covered:]) - WRAPPER_TOKENS
-    room -= count_tokens("".join([opening, summary, *record(gone(covered)), tools]))
+    room -= count_tokens("".join([opening, summary, *from_the_log(gone(covered)), tools]))
     skill_room = min(room, ALL_SKILLS_TOKENS)
     room -= count_tokens(_skills(gone(covered), skill_room))
     cut = _tail_start(view, covered, room)
     # A summary asked for at low pressure should not bring back most of what it took out.
     room = min(room - _tokens(view.live[cut:covered]), _tokens(view.live[:cut]) // 4)
     items = gone(cut)
-    parts = [*record(items), "---", _files(view, items, room), _skills(items, skill_room), tools, REREAD]
+    parts = [
+        *from_the_log(items),
+        "---",
+        _files(view, items, room),
+        _skills(items, skill_room),
+        tools,
+        REREAD,
+    ]
     return Summary(trigger, method, view.live[cut].id, opening, summary, "\n\n".join(filter(None, parts)))
 
 
@@ -177,5 +202,5 @@ def _skills(items: list[Item], room: int) -> str:
 
 def _tools(view: View, room: int) -> str:
     names = dict.fromkeys([*(spec.name for spec in view.setup.tools), *view.discovered])
-    lines = [clip(", ".join(names), room // 2), clip(view.briefing.in_full, room)]
+    lines = [clip(", ".join(names), room // 2), clip(view.announced.in_full, room)]
     return _section("Tools at hand", list(filter(None, lines)))

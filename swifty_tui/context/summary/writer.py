@@ -1,24 +1,26 @@
-"""Layer 3: asks the model for a summary."""
+"""Asks the model for a summary, or builds a digest with no model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from swifty_tui.base.errors import UserError
+from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
-from swifty_tui.conversation.entries import Expense
+from swifty_tui.conversation.entries import Expense, Reply, Summary
 from swifty_tui.conversation.item import Item, as_text
+from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import Completion, Delta, Message, Model, ModelError, Request
 from swifty_tui.llm.retry import with_retries
 from swifty_tui.llm.tokens import clip, count_tokens
 from swifty_tui.prompts import prompt
-from swifty_tui.protocol import Emit
-from swifty_tui.protocol.events import CompactionProgressed, Notice, Retrying
+from swifty_tui.protocol.events import Retrying
 
 ATTEMPTS = 3
 ROOMY_WINDOW = 32_000
 CHUNK_SYSTEM = "You condense the transcript of a conversation between a user and a coding agent."
+DIGEST_HEADING = "No summary could be written. These were your latest steps:"
 SUMMARY_TAGS = re.compile(r"<summary>(.*)</summary>", re.DOTALL)
 
 
@@ -27,13 +29,21 @@ class SummaryError(UserError):
 
 
 class SummaryWriter:
-    """One summary of `covered`, the start of the context. It takes what it needs when it is made."""
+    """Writes one summary of the first `count` live items, as they are when the writer is made."""
 
-    def __init__(self, context: Context, model: Model, emit: Emit, covered: Sequence[Item]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        model: Model,
+        count: int,
+        on_progress: Callable[[int], None],
+        on_retry: Callable[[Retrying], None],
+    ) -> None:
         self._context = context
         self._model = model
-        self._emit = emit
-        self._covered = covered
+        self._on_progress = on_progress
+        self._on_retry = on_retry
+        self._covered = covered = context.view.live[:count]
         self._streamed_chars = 0
         accepted, view = context.accepted, context.view
         if accepted and len(accepted.request.messages) == len(covered):
@@ -67,7 +77,7 @@ class SummaryWriter:
         return await self._in_chunks(instruction)
 
     async def _in_chunks(self, instruction: str) -> str:
-        """Each request carries the summary so far, so that none outgrows the window."""
+        """Summarises a history that is too long for one request. Each carries the summary so far."""
         budget, summary = self._context.budget, ""
         chunk_tokens = int(budget.window / 2 / max(self._context.view.meter.ratio, 1))
         for chunk in _chunks(self._covered, chunk_tokens):
@@ -81,7 +91,7 @@ class SummaryWriter:
         limits = (room, self._context.budget.summary_reserve, self._context.model.info.max_output_tokens)
         request = replace(request, max_output_tokens=min(filter(None, limits)))
         completion = await with_retries(
-            lambda: self._model.complete(request, self._progress), self._warn, ATTEMPTS
+            lambda: self._model.complete(request, self._progress), self._on_retry, ATTEMPTS
         )
         if completion.cost:
             self._context.conversation.append(Expense("summary", completion.cost))
@@ -89,10 +99,26 @@ class SummaryWriter:
 
     def _progress(self, delta: Delta) -> None:
         self._streamed_chars += len(delta.text)
-        self._emit(CompactionProgressed(self._streamed_chars // 4))
+        self._on_progress(self._streamed_chars // 4)
 
-    def _warn(self, retrying: Retrying) -> None:
-        self._emit(Notice(f"Retrying the summary in {retrying.seconds:.0f}s: {retrying.reason}", "warning"))
+
+def digest(view: View, covered: int, limit: int) -> str:
+    """Stands in for a summary: the last real one, if any, and as many of the latest steps as fit."""
+    written, steps = "", []
+    for item in view.items.values():
+        if isinstance(item.entry, Summary) and item.entry.method == "summary":
+            written = clip(item.entry.summary, limit // 2)
+        elif isinstance(item.entry, Reply) and item.state != "dropped" and item.id < view.live[covered].id:
+            said = [first_line(item.entry.text, 200)] if item.entry.text.strip() else []
+            steps += said + [first_line(f"{call.name} {call.arguments}", 160) for call in item.entry.calls]
+    room = limit - count_tokens(written + DIGEST_HEADING)
+    kept = []
+    for step in reversed(steps):
+        room -= count_tokens(step) + 2
+        if room < 0:
+            break
+        kept.append(f"- {step}")
+    return "\n".join([written, "", DIGEST_HEADING, *reversed(kept)]).strip()
 
 
 def _summary_in(completion: Completion) -> str:
