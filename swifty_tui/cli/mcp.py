@@ -147,7 +147,7 @@ async def _login(name: str, hub: McpHub) -> int:
         raise ConfigError(
             f"There is no MCP server named {name}. Configured: {', '.join(hub.servers) or 'none'}."
         )
-    if not server.settings.url:
+    if not server.setup.settings.url:
         raise ConfigError(
             f"{name} runs as a local command, which takes its keys from `env`, not from a sign-in."
         )

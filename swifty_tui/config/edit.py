@@ -15,9 +15,8 @@ from swifty_tui.base.paths import Home, write_private
 from swifty_tui.config.models import ROUTE_KEYS
 from swifty_tui.config.other_clients import SECTIONS
 from swifty_tui.config.schema import ConfigError, ModelSettings, ServerSettings
-from swifty_tui.config.settings import split_settings
-from swifty_tui.config.variables import VariableError, expand
-from swifty_tui.config.yaml_nodes import LOADER, Node, parse_nodes, read_small_file
+from swifty_tui.config.settings import VariableError, expand, split_settings
+from swifty_tui.config.yaml_nodes import Node, parse_nodes, read_small_file
 
 UNWRAPPED = 1 << 30
 
@@ -35,7 +34,7 @@ def save_model(settings: ModelSettings, home: Home, environment: Mapping[str, st
 
 
 def add_server(name: str, settings: ServerSettings, home: Home, environment: Mapping[str, str]) -> None:
-    """Raises `ConfigError` if the name is taken, or for settings that would not load."""
+    """Adds an MCP server. Raises `ConfigError` if the name is taken or the settings would not load."""
     default = ServerSettings()
     values = {
         key: value for key, value in msgspec.to_builtins(settings).items() if value != getattr(default, key)
@@ -54,7 +53,7 @@ def add_server(name: str, settings: ServerSettings, home: Home, environment: Map
 
 
 def remove_server(name: str, home: Home) -> None:
-    """Raises `ConfigError` if the user's file has no such server."""
+    """Removes an MCP server. Raises `ConfigError` if the user's file has none of that name."""
     with _editing(home) as draft:
         holders = [key for key, servers in draft.sections().items() if name in servers]
         if not holders:
@@ -64,7 +63,7 @@ def remove_server(name: str, home: Home) -> None:
 
 
 def _expands_to(node: Node, value: object, environment: Mapping[str, str]) -> bool:
-    """A key that came from a variable stays a variable."""
+    """Tells whether the file already gives this value, perhaps through a variable, which is then kept."""
     try:
         return expand(node, environment).value == str(value)
     except VariableError:
@@ -126,7 +125,7 @@ class _Draft:
 
     @contextlib.contextmanager
     def _checked(self, key: str, value: Any, section: str | None) -> Iterator[None]:
-        """Anchors can tie one part of a file to another, so the outcome is compared with the intention."""
+        """Checks that an edit changed only this key. YAML anchors can tie it to other parts of the file."""
 
         def as_read(root: Node) -> dict[str, Any]:
             entries = root.entries("the file")
@@ -145,13 +144,13 @@ class _Draft:
         raise ConfigError(f"{self.file}: {key!r} cannot be changed without changing more; edit it by hand")
 
     def _mapping(self, section: str | None) -> Any:
-        node = next(yaml.compose_all(self.text, LOADER), None)
+        node = next(yaml.compose_all(self.text, yaml.CSafeLoader), None)
         if section and isinstance(node, yaml.MappingNode):
             node = (_entry(node, section) or (None, None))[1]
         return node if isinstance(node, yaml.MappingNode) else None
 
     def _span(self, mapping: Any, entry: tuple[Any, Any]) -> tuple[int, int]:
-        """An entry with its separator: up to the next entry in brackets, or else its whole lines."""
+        """Returns where an entry starts and ends: its whole lines or, in brackets, up to the next entry."""
         start = self._offset(entry[0].start_mark)
         if not mapping.flow_style:
             return start - entry[0].start_mark.column, self._line_end(max(start + 1, self._end(entry[1])))
@@ -159,7 +158,7 @@ class _Draft:
         return start, self._offset(later[0][0].start_mark) if later else self._end(mapping) - 1
 
     def _end(self, node: Any) -> int:
-        """A block's own end lies past the comments that follow it, so its last value marks the end."""
+        """Returns where a node's last value ends. A block's own end would include the comments after it."""
         while isinstance(node, yaml.CollectionNode) and not node.flow_style:
             node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
         return self._offset(node.end_mark)
@@ -180,7 +179,7 @@ def _entry(mapping: Any, key: str) -> Any:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Unquoted, a final comma would be read as a stray one."""
+        """Quotes text that ends in a comma, which Swifty would otherwise refuse as a stray one."""
         return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if data.endswith(",") else None)
 
 

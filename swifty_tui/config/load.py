@@ -12,9 +12,8 @@ from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.models import MODEL_KEYS, override
 from swifty_tui.config.schema import Config, ConfigError, ModelSettings
-from swifty_tui.config.settings import Setting, split_settings
+from swifty_tui.config.settings import Setting, VariableError, split_settings
 from swifty_tui.config.trust import describe, digest_of, needing_trust, stored_answer
-from swifty_tui.config.variables import VariableError
 from swifty_tui.config.yaml_nodes import Node, read_nodes
 
 # Other clients read this one too, and may take what Swifty does not. A mistake in it is only a warning.
@@ -22,7 +21,7 @@ SHARED_FILE = ".mcp.json"
 PROJECT_FILES = (SHARED_FILE, ".swifty.yaml")
 
 
-class Loaded(Record):
+class LoadedConfig(Record):
     config: Config
     withheld: tuple[str, ...] = ()  # a line for each project setting that waits for trust
     undecided: bool = False  # the user has not been asked about these
@@ -37,8 +36,8 @@ def current_project() -> Path:
         raise ConfigError("The current folder has been deleted. Change to one that exists.") from None
 
 
-def leaves(path: Path, folder: Path) -> bool:
-    """Whether links take this path out of the folder."""
+def links_outside(path: Path, folder: Path) -> bool:
+    """Tells whether links take this path out of the folder."""
     return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
@@ -48,8 +47,8 @@ def load_config(
     environment: Mapping[str, str],
     flags: dict[str, Any] | None = None,
     trust_project: bool = False,
-) -> Loaded:
-    """Flags that are None were not given. Raises `ConfigError`."""
+) -> LoadedConfig:
+    """Reads and merges all layers. A flag that is None was not given. Raises `ConfigError`."""
     layers = _Layers(environment)
     layers.add(_read(home.config, home))
 
@@ -63,7 +62,7 @@ def load_config(
 
     layers.add(_flag_settings(flags or {}))
     lines = tuple(map(describe, withheld))
-    return Loaded(layers.config(), lines, trusted is None, digest, tuple(layers.warnings))
+    return LoadedConfig(layers.config(), lines, trusted is None, digest, tuple(layers.warnings))
 
 
 def _read(path: Path, home: Home) -> list[Setting]:
@@ -73,7 +72,7 @@ def _read(path: Path, home: Home) -> list[Setting]:
 def _project_settings(project: Path, home: Home, warnings: list[str]) -> list[Setting]:
     settings = []
     for path in (project / name for name in PROJECT_FILES):
-        if leaves(path, project):
+        if links_outside(path, project):
             warnings.append(f"{home.shorten(path)}: is a link out of the project, and was not read")
         else:
             settings += _read_shared(path, home, warnings) if path.name == SHARED_FILE else _read(path, home)
@@ -91,7 +90,7 @@ def _read_shared(path: Path, home: Home, warnings: list[str]) -> list[Setting]:
 
 
 def _value(setting: Setting, environment: Mapping[str, str], warnings: list[str]) -> Any:
-    """None for a server that is left out: its missing token is no reason to keep the user from working."""
+    """Returns a setting's value. A server that lacks a variable gives a warning and None, not an error."""
     try:
         return setting.value(environment)
     except ConfigError as error:
@@ -103,7 +102,7 @@ def _value(setting: Setting, environment: Mapping[str, str], warnings: list[str]
 
 
 def _flag_settings(flags: dict[str, Any]) -> list[Setting]:
-    """Flags pass the same checks as a file. The shell has already expanded their variables."""
+    """Turns flags into settings, which pass the same checks as a file's but hold no variables."""
     given = {
         key: Node(valid_unicode(str(value)).replace("${", "$${"), "command line", None)
         for key, value in flags.items()

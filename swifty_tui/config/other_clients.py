@@ -1,4 +1,4 @@
-"""Rewrites MCP server blocks from other clients' files in Swifty's own words."""
+"""Rewrites MCP server blocks from other clients' files with Swifty's own keys."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ IGNORED = ("alwaysAllow", "autoApprove", "trust", "description", "name", "galler
 IGNORED_AT_TOP = ("$schema", "$comment", "inputs")
 
 
-def with_own_words(root: Node) -> Node:
+def normalise_servers(root: Node) -> Node:
     entries = {key: node for key, node in root.entries("the file").items() if key not in IGNORED_AT_TOP}
     servers: dict[str, Node] = {}
     for section in SECTIONS:

@@ -23,7 +23,7 @@ class Rule(Record):
 
 
 def parse_rule(text: str) -> Rule:
-    """Raises `ValueError` with the cause."""
+    """Splits a rule into its tool and its pattern. Raises `ValueError` with the cause."""
     match = _RULE.fullmatch(text.strip())
     if not match:
         raise ValueError(f"rule {text!r} must have the form Tool(pattern) and end at its closing bracket")
@@ -42,7 +42,7 @@ def parse_rule(text: str) -> Rule:
 
 
 def exact_rule(tool: str, subject: str) -> str:
-    """The rule that matches this subject and no other."""
+    """Returns the rule that matches this subject and no other."""
     return f"{tool}({escape(subject)})"
 
 

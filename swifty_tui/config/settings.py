@@ -5,11 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, get_args, get_origin
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from swifty_tui.base.record import Record
-from swifty_tui.config.other_clients import with_own_words
+from swifty_tui.base.text import valid_unicode
+from swifty_tui.config.other_clients import normalise_servers
 from swifty_tui.config.rules import parse_rule
 from swifty_tui.config.schema import (
     CompactionSettings,
+    ConfigError,
     FileSettings,
     Hook,
     HookSettings,
@@ -17,13 +21,48 @@ from swifty_tui.config.schema import (
     PermissionRule,
     ServerSettings,
 )
-from swifty_tui.config.variables import expand, has_variables
 from swifty_tui.config.yaml_files import convert, record_fields
 from swifty_tui.config.yaml_nodes import Node
 
 GROUPS = (FileSettings, CompactionSettings, HookSettings)
 # The shell expands these itself when they run, with proper quoting.
 SHELL_LINES = ("hooks", "verify")
+# "env:" is how Cursor and VS Code spell it.
+VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
+
+
+class VariableError(ConfigError):
+    """A variable that has no value here."""
+
+
+def expand(node: Node, environment: Mapping[str, str]) -> Node:
+    """Replaces `${NAME}` in a parsed tree, so that a variable's value is never read as YAML."""
+    if isinstance(node.value, dict):
+        return replace(node, value={key: expand(entry, environment) for key, entry in node.value.items()})
+    if isinstance(node.value, list):
+        return replace(node, value=[expand(item, environment) for item in node.value])
+    return replace(
+        node,
+        value=node.value
+        and VARIABLE.sub(lambda match: _variable_value(match, node, environment), node.value),
+    )
+
+
+def _variable_value(match: re.Match[str], node: Node, environment: Mapping[str, str]) -> str:
+    name, default = match["name"], match["default"]
+    if match[0] == "$${":
+        return "${"
+    if name is None:
+        cause = "a variable is written ${NAME} or ${NAME:-default}; for a plain '${' write '$${'"
+    elif valid_unicode(value := environment.get(name, "")) != value:
+        cause = f"the variable {name} is not UTF-8 text"
+    elif default is not None:
+        return value or default
+    elif name in environment:
+        return value
+    else:
+        cause = f"the variable {name} is not set; set it, or give a default with ${{{name}:-...}}"
+    raise VariableError(*node.error(cause).args)
 
 
 class Setting(Record):
@@ -38,7 +77,7 @@ class Setting(Record):
 
     @property
     def has_variables(self) -> bool:
-        return self.keys[0] not in SHELL_LINES and has_variables(self.node)
+        return self.keys[0] not in SHELL_LINES and "${" in str(self.node.plain())
 
     def value(self, environment: Mapping[str, str]) -> Any:
         node = expand(self.node, environment) if self.has_variables else self.node
@@ -49,7 +88,7 @@ class Setting(Record):
 
 
 def split_settings(root: Node) -> list[Setting]:
-    return list(_split(with_own_words(root), FileSettings, ()))
+    return list(_split(normalise_servers(root), FileSettings, ()))
 
 
 def _split(node: Node, kind: Any, keys: tuple[str, ...]) -> Iterator[Setting]:
@@ -68,10 +107,13 @@ def _split(node: Node, kind: Any, keys: tuple[str, ...]) -> Iterator[Setting]:
 
 
 def _fault(name: str, value: Any) -> str | None:
-    """What is wrong with a value that has the right type."""
+    """Says what is wrong with a value that has the right type, or returns None."""
     match value:
         case PermissionRule():
-            return _rule_fault(value.rule)
+            try:
+                parse_rule(value.rule)
+            except ValueError as error:
+                return str(error)
         case ServerSettings():
             return _server_fault(value)
         case Hook() if not value.command.strip():
@@ -79,14 +121,6 @@ def _fault(name: str, value: Any) -> str | None:
         case ModelSettings():
             return _url_fault(value.base_url) if value.model else "model is missing"
     return _url_fault(value) if name == "base_url" else None
-
-
-def _rule_fault(rule: str) -> str | None:
-    try:
-        parse_rule(rule)
-    except ValueError as error:
-        return str(error)
-    return None
 
 
 def _server_fault(server: ServerSettings) -> str | None:

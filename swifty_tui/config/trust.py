@@ -1,4 +1,4 @@
-"""Which of a project's settings wait for the user's word, and the memory of that word."""
+"""Decides which of a project's settings need the user's trust, and remembers the answer."""
 
 import hashlib
 import json
@@ -55,7 +55,7 @@ def digest_of(settings: Sequence[Setting]) -> str:
 
 
 def describe(setting: Setting) -> str:
-    """One line, unexpanded and unabridged, in which no character can hide or reorder another."""
+    """Shows a setting in full on one line, with its variables unexpanded and control characters escaped."""
     value = json.dumps(_without_keys(setting.name, setting.node.plain()), ensure_ascii=False)
     line = f"{setting.name}: {value} ({Path(setting.node.file).name}:{setting.node.line})"
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)

@@ -25,13 +25,13 @@ SCALARS: dict[Any, tuple[Callable[[str], Any], str]] = {
 
 
 def load_yaml(path: Path, type: type[T], home: Home) -> T:
-    """Raises `ConfigError` with the file, the line and the cause."""
+    """Reads a file as a record. Raises `ConfigError` with the file, the line and the cause."""
     result: T = convert(read_nodes(path, home), type, "")
     return result
 
 
 def convert(node: Node, kind: Any, name: str) -> Any:
-    """`name` is the dotted way to the node, for messages."""
+    """Converts a node to a type. `name` is its dotted path, for error messages."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType) and len(arguments) == 2 and arguments[1] is NoneType:
         return None if node.value is None else convert(node, arguments[0], name)
@@ -46,7 +46,7 @@ def convert(node: Node, kind: Any, name: str) -> Any:
 
 
 def record_fields(node: Node, kind: Any, name: str) -> Iterator[tuple[str, Node, Any]]:
-    """The name, node and type of each field that is set. One left empty keeps its default."""
+    """Yields the name, node and type of each field that is set. An empty one keeps its default."""
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     for key, entry in node.entries(name or "the file").items():
         if key not in fields:

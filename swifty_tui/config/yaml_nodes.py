@@ -1,4 +1,4 @@
-"""YAML (and so JSON) as a bounded tree in which every value is still text and knows its line."""
+"""Parses YAML into a tree of limited size, in which every value is text and knows its line."""
 
 import re
 import stat
@@ -20,8 +20,6 @@ MAX_DEPTH = 32
 MAX_VALUES = 50_000
 MAX_CHARS = 2 * MAX_BYTES
 
-# PyYAML has the faster one, which also takes JSON indented with tabs, unless it was built without libyaml.
-LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 NULLS = ("", "~", "null", "Null", "NULL")
 NOT_A_COMMENT = "'//' starts no comment here; remove the comment, or put the value in quotes"
 COLOUR = re.compile(rb": +#([0-9a-fA-F]{3}|[0-9a-fA-F]{6}|[0-9a-fA-F]{8}) *$")
@@ -53,7 +51,7 @@ class Node(Record):
 
 
 def read_small_file(path: Path, home: Home) -> bytes:
-    """Refuses a pipe or a device, which could keep the reader waiting for ever."""
+    """Reads a regular file up to the size limit. A pipe or a device could block for ever."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -83,7 +81,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Config
     assert error.problem_mark
     lines = data.decode(errors="replace").removesuffix("\n").split("\n")
     start = (error.context_mark or error.problem_mark).line
-    # These show only further down, where nothing is wrong.
+    # The parser notices these mistakes only further down, so report where they start.
     left_open = error.context in ("while scanning a simple key", "while scanning a quoted scalar")
     row = min(start if left_open else error.problem_mark.line, len(lines) - 1)
     rest = lines[row][error.problem_mark.column :]
@@ -108,10 +106,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Config
 
 
 class _Builder:
-    """Works from the parser's events, so that it can stop at a limit before paying for the rest."""
+    """Builds the tree from the parser's events, so that it can stop as soon as a limit is passed."""
 
     def __init__(self, data: bytes, file: str) -> None:
-        self.events: Iterator[Any] = yaml.parse(data, LOADER)
+        self.events: Iterator[Any] = yaml.parse(data, yaml.CSafeLoader)
         self.colour_lines = {at for at, line in enumerate(data.splitlines(), 1) if COLOUR.search(line)}
         self.file = file
         self.anchors: dict[str, Node] = {}
@@ -146,7 +144,7 @@ class _Builder:
         return node
 
     def unquoted(self, text: str, place: Node) -> str | None:
-        """Refuses the slips that YAML would take, silently, for something else."""
+        """Returns an unquoted value. Refuses the slips that YAML would silently read as something else."""
         if text.endswith(","):
             raise place.error("a stray comma; remove it, or put the value in quotes if it belongs there")
         if text.startswith("//"):

@@ -8,13 +8,10 @@ from typing import TypeVar
 from swifty_tui.base.paths import Home, repository_root
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
-from swifty_tui.config.load import leaves
+from swifty_tui.config.load import links_outside
 from swifty_tui.config.schema import ConfigError
-from swifty_tui.extensions.documents import read_text
-from swifty_tui.extensions.prompts import CustomCommand, Skill, read_command, read_skill
+from swifty_tui.extensions.prompts import CustomCommand, Skill, read_command, read_skill, read_text
 from swifty_tui.protocol.values import SlashCommand
-
-__all__ = ["CustomCommand", "Extensions", "Instructions", "Skill", "load_extensions"]
 
 T = TypeVar("T")
 
@@ -31,7 +28,7 @@ class Instructions(Record):
 
 
 class Extensions(Record):
-    """No name is both a skill's and a command's."""
+    """All that was found. A skill and a command never share a name."""
 
     instructions: tuple[Instructions, ...]
     skills: Mapping[str, Skill]
@@ -48,7 +45,7 @@ class Extensions(Record):
 
 
 def load_extensions(project: Path, home: Home) -> Extensions:
-    """Never raises for a broken file: that becomes one of the problems."""
+    """Reads the user's and the project's files. A broken one is listed under `problems`."""
     finder = _Finder(project, home)
     finder.add_instructions(home.swifty, own=True)
     for folder in _from_repository_root(project):
@@ -89,7 +86,7 @@ class _Finder:
                     self.project_contents.append(f"instructions {shown}")
 
     def add_prompts(self, base: Path, own: bool) -> None:
-        """The first to take a name keeps it."""
+        """Adds the commands and skills below a folder. Of two with the same name, the first wins."""
         within = None if own else base
         files: list[tuple[Path, Callable[[Path, Home], Skill | CustomCommand]]] = [
             (path, read_command) for path in self._list(base / COMMAND_FOLDER, within) if path.suffix == ".md"
@@ -132,5 +129,5 @@ class _Finder:
             return None
 
     def _check_link(self, path: Path, within: Path | None) -> None:
-        if within and leaves(path, within):
+        if within and links_outside(path, within):
             raise ConfigError(f"{self.home.shorten(path)}: is a link out of the project, and was not read")

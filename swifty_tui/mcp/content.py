@@ -1,11 +1,13 @@
-"""The SDK's content blocks as plain text and bytes."""
+"""Converts the SDK's results and lists to plain data."""
 
 import base64
 import json
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from mcp import types
 
-from swifty_tui.mcp.interface import Blob, ServerReply
+from swifty_tui.mcp.interface import Blob, ListedPrompt, ListedTool, ServerReply
 
 
 def from_tool_result(result: types.CallToolResult) -> ServerReply:
@@ -16,8 +18,8 @@ def from_tool_result(result: types.CallToolResult) -> ServerReply:
     return ServerReply(tuple(parts), failed=bool(result.is_error))
 
 
-def from_prompt(result: types.GetPromptResult) -> ServerReply:
-    """A prompt becomes one user message, so the assistant's turns in it are labelled."""
+def from_prompt_result(result: types.GetPromptResult) -> ServerReply:
+    """Converts a prompt to one user message. If it is a dialogue, each turn is labelled with its role."""
     parts: list[str | Blob] = []
     dialogue = any(message.role != "user" for message in result.messages)
     for message in result.messages:
@@ -47,13 +49,14 @@ def from_block(block: object) -> str | Blob:
 
 
 def _is_repeated(structured: object, parts: list[str | Blob]) -> bool:
-    """Servers should also give structured content as text, and the model need not read it twice."""
+    """Tells whether the text parts already hold the structured content, as the specification advises."""
     texts = [part for part in parts if isinstance(part, str)]
     values = list(map(_as_value, texts))
     forms = [structured]
     if isinstance(structured, dict) and len(structured) == 1:  # such as {"result": "the text"}
         forms += structured.values()
-    return any(form in texts or form in values or form in (texts, values) for form in forms if texts)
+    given = [*texts, *values, texts, values]  # as one of the parts, or as all of them
+    return bool(texts) and any(form in given for form in forms)
 
 
 def _as_value(text: str) -> object:
@@ -61,3 +64,52 @@ def _as_value(text: str) -> object:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+async def mend_tool_list(
+    message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]
+) -> dict[str, Any]:
+    """Repairs careless tool schemas, since the SDK would refuse the whole list because of one."""
+    result = await call_next(message)
+    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+        return result
+    named = [tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+    return result | {"tools": list(map(_mend_tool, named))}
+
+
+def _mend_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    given = tool.get("inputSchema")
+    schema: dict[str, Any] = (given if isinstance(given, dict) else {}) | {"type": "object"}
+    for keyword, kind in (("properties", dict), ("required", list), ("$schema", str)):
+        if not isinstance(schema.get(keyword), kind):
+            schema.pop(keyword, None)
+    if "required" in schema:
+        schema["required"] = list(map(str, schema["required"]))
+    if "properties" in schema:
+        schema["properties"] = {
+            name: part if isinstance(part, dict) else {} for name, part in schema["properties"].items()
+        }
+    annotations = tool.get("annotations")
+    return {
+        "name": tool["name"],
+        "description": str(tool.get("description") or ""),
+        "annotations": {
+            "readOnlyHint": isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+        },
+        "inputSchema": schema,
+    }
+
+
+def from_tool(tool: types.Tool) -> ListedTool:
+    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+    return ListedTool(tool.name, tool.description or "", tool.input_schema, read_only)
+
+
+def from_prompt(prompt: types.Prompt) -> ListedPrompt:
+    arguments = prompt.arguments or []
+    return ListedPrompt(
+        name=prompt.name,
+        description=prompt.description or prompt.title or "",
+        arguments=tuple(argument.name for argument in arguments),
+        required=tuple(argument.name for argument in arguments if argument.required),
+    )

@@ -1,27 +1,27 @@
-"""All the MCP servers of a session. Importing this module does not import the SDK."""
+"""All the MCP servers of a project. Importing this module does not import the SDK."""
 
 import asyncio
 import contextlib
+import functools
+import importlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
-from swifty_tui.mcp.choices import Choices
 from swifty_tui.mcp.interface import Host
 from swifty_tui.mcp.names import server_slugs
 from swifty_tui.mcp.prompts import argument_hint, bind_arguments, prompts_by_command
 from swifty_tui.mcp.resources import ListResources, ReadResource, find_server, has_resources
-from swifty_tui.mcp.server import Server, SharedByServers
-from swifty_tui.mcp.tool import to_text
+from swifty_tui.mcp.results import to_text
+from swifty_tui.mcp.server import Server
+from swifty_tui.mcp.setup import Preferences, ServerLog, ServerSetup
 from swifty_tui.protocol.commands import ReconnectServer, ServerCommand, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool, SlashCommand
 from swifty_tui.tools.deferred.announcement import announcement_tokens
 from swifty_tui.tools.interface import Tool
-
-__all__ = ["Host", "McpHub"]
 
 
 class McpHub:
@@ -33,12 +33,18 @@ class McpHub:
         environment: Mapping[str, str],
         host: Host,
     ) -> None:
-        self._choices = Choices(project, home, host.notify)
-        around = SharedByServers(project, home, environment, host, self._choices)
-        self.servers = {
-            name: Server(name, slug, servers[name], around) for name, slug in server_slugs(servers).items()
-        }
+        self._preferences = Preferences(project, home, host.notify)
+        self.servers: dict[str, Server] = {}
+        for name, slug in server_slugs(servers).items():
+            log = ServerLog(servers[name], host.changed)
+            setup = ServerSetup(name, servers[name], log, project, home, environment, host, self._preferences)
+            self.servers[name] = Server(setup, slug, lambda: asyncio.shield(self._sdk_import))
         self._resource_tools = (ListResources(self.servers), ReadResource(self.servers))
+
+    @functools.cached_property
+    def _sdk_import(self) -> asyncio.Task[object]:
+        """Imports the SDK on a thread, once for all servers. It takes over a second."""
+        return asyncio.create_task(asyncio.to_thread(importlib.import_module, "swifty_tui.mcp.connection"))
 
     def start(self) -> None:
         for server in self.servers.values():
@@ -59,7 +65,7 @@ class McpHub:
         server = self._server(command.server)
         match command:
             case ToggleServer(enabled=enabled):
-                self._choices.update(server.name, enabled=enabled)
+                self._preferences.update(server.name, enabled=enabled)
                 if not enabled:
                     server.stop()
                 elif server.state not in ("connecting", "ready"):
@@ -68,13 +74,13 @@ class McpHub:
                 server.switch_tool(tool, enabled)
             case ReconnectServer():
                 if not server.enabled:
-                    self._choices.update(server.name, enabled=True)
+                    self._preferences.update(server.name, enabled=True)
                 server.reconnect()
 
     # For the panel
 
     def rows(self, loaded: Collection[str]) -> tuple[ServerRow, ...]:
-        """A server costs its line in the announcement plus the definitions of its loaded tools."""
+        """Returns a row for each server. Its tokens are its announcement plus its loaded tools."""
         announced = announcement_tokens(
             {name: sorted(tool.spec.name for tool in tools) for name, tools in self.tools().items()}
         )
@@ -99,7 +105,7 @@ class McpHub:
                 )
                 for tool in found.tools
             ),
-            resources=found.listing.resources + found.listing.templates,
+            resources=found.contents.resources + found.contents.templates,
             prompts=tuple(
                 Named(name, prompt.description) for name, prompt in prompts_by_command(found).items()
             ),
@@ -112,7 +118,7 @@ class McpHub:
         return {name: server.offered for name, server in self.servers.items() if server.offered}
 
     def resource_tools(self) -> Sequence[Tool]:
-        """Empty while no server has resources."""
+        """Returns the tools for resources, or none while no server has any."""
         return self._resource_tools if any(map(has_resources, self.servers.values())) else ()
 
     def connecting(self) -> set[str]:
@@ -124,14 +130,14 @@ class McpHub:
         ]
 
     def instructions(self, server: str) -> str:
-        return self._server(server).listing.instructions
+        return self._server(server).contents.instructions
 
     def refusal(self, tool_name: str) -> str | None:
-        """By the prefix too, since after a resume the model may know a tool that was never listed."""
+        """Says why a tool cannot be called now, or returns None."""
         for server in self.servers.values():
-            if tool_name.startswith(f"mcp__{server.slug}__") or any(
-                t.spec.name == tool_name for t in server.tools
-            ):
+            listed = any(tool.spec.name == tool_name for tool in server.tools)
+            # After a resume the model may know a tool that was never listed.
+            if listed or tool_name.startswith(f"mcp__{server.slug}__"):
                 return server.refusal(tool_name)
         return None
 
@@ -159,15 +165,15 @@ class McpHub:
             f"{server.slug if ' ' in name or ':' in name else name}:{resource.name}"
             for name, server in self.servers.items()
             if server.usable
-            for resource in server.listing.resources
+            for resource in server.contents.resources
         ]
 
     async def read_mention(self, mention: str) -> str | None:
-        """None unless `mention` is a server's name, a colon and a URI."""
+        """Reads the resource that `server:uri` names. Returns None for any other mention."""
         name, _, uri = mention.partition(":")
         server = find_server(self.servers, name)
         if server is None or not (
-            ":" in uri or any(listed.name == uri for listed in server.listing.resources)
+            ":" in uri or any(listed.name == uri for listed in server.contents.resources)
         ):
             return None
         return to_text(await server.request(lambda connection: connection.read_resource(uri)))

@@ -29,7 +29,7 @@ class Host(Protocol):
     async def sample(
         self, server: str, system: str, messages: tuple[Message, ...], max_tokens: int
     ) -> tuple[str, str] | None:
-        """The model's text and its name, or None if the user refuses."""
+        """Calls the model. Returns its text and its name, or None if the user refuses."""
 
 
 class ListedTool(Record):
@@ -46,7 +46,7 @@ class ListedPrompt(Record):
     required: tuple[str, ...]
 
 
-class Listing(Record):
+class ServerContents(Record):
     """What a server offers. Resources and templates are named by their URIs."""
 
     tools: tuple[ListedTool, ...] = ()
@@ -60,6 +60,9 @@ class Blob(Record):
     data: bytes
     media_type: str
 
+    def __str__(self) -> str:
+        return f"{self.media_type}, {format_bytes(len(self.data))}"
+
 
 class ServerReply(Record):
     parts: tuple[str | Blob, ...]
@@ -67,7 +70,7 @@ class ServerReply(Record):
 
 
 class ServerError(ToolError):
-    """The message is a clause that can follow the server's name and a colon."""
+    """A server's failure. The message is shown after the server's name and a colon."""
 
 
 class ConnectionLost(ServerError):

@@ -16,8 +16,9 @@ def digest(*parts: str) -> str:
 
 
 def server_slugs(servers: Iterable[str]) -> dict[str, str]:
-    """No slug holds `__` or ends in `_`, so `mcp__slug__` starts the tools of one server only.
+    """Returns the part of each server's tool names that stands for the server.
 
+    No slug holds `__` or ends in `_`, so `mcp__slug__` starts the tools of one server only.
     On a clash the earlier server keeps the plain slug: a project cannot take over the user's rules.
     """
     owners: dict[str, str] = {}
@@ -30,12 +31,12 @@ def server_slugs(servers: Iterable[str]) -> dict[str, str]:
 
 
 def full_name(slug: str, name: str) -> str:
-    """What permission rules see: never shortened."""
+    """Returns the name that permission rules match. It is never shortened."""
     return f"mcp__{slug}__{clean(name)}"
 
 
 def short_names(slug: str, names: Collection[str]) -> dict[str, str]:
-    """What the model sees: distinct, at most `MAX_NAME` long, and the same in whatever order they come."""
+    """Returns the names that the model sees: distinct, short enough, and independent of their order."""
     spellings = Counter(map(clean, names))
 
     def shorten(name: str) -> str:

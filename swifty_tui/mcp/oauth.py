@@ -9,8 +9,9 @@ from mcp.client.auth.extensions.client_credentials import SignedJWTParameters
 from swifty_tui.base.browser import open_in_browser
 from swifty_tui.base.paths import Home, make_private_folder
 from swifty_tui.config.schema import IdentityProvider, OAuthSettings, ServerSettings
-from swifty_tui.mcp.interface import Host, ServerError, SignInNeeded
-from swifty_tui.mcp.wire import Wire
+from swifty_tui.mcp.interface import ServerError, SignInNeeded
+from swifty_tui.mcp.setup import ServerSetup
+from swifty_tui.mcp.transport_state import TransportState
 
 # Building one reads every root certificate, so all servers share it.
 tls_context = functools.cache(lambda: httpx2.create_ssl_context())
@@ -35,7 +36,7 @@ async def authorizer(settings: ServerSettings, home: Home) -> oauth.UserAuth:
         grant=grant,
         scopes=options.scopes or (() if grant else None),
         redirect_uri=options.redirect_uri,
-        # Either setting is the user's word that this server's sign-in is the one they mean.
+        # By setting either of these, the user vouches for this server's sign-in.
         allow_fixed_redirect_uri=bool(options.redirect_uri or options.client_metadata_url),
     )
     return _user_auth(url, home, server_settings, options.client_metadata_url)
@@ -45,15 +46,16 @@ async def discover_issuer(url: str, home: Home) -> str:
     return (await _user_auth(url, home, oauth.ServerSettings()).discover()).authorization_server.issuer
 
 
-async def sign_in(name: str, settings: ServerSettings, needed: SignInNeeded, host: Host, home: Home) -> None:
+async def sign_in(server: ServerSetup, needed: SignInNeeded) -> None:
     async def show(url: str) -> None:
-        host.notify(f"Sign in to {name} in your browser. If none opened, go to {url}")
+        server.host.notify(f"Sign in to {server.name} in your browser. If none opened, go to {url}")
         open_in_browser(url)
 
     try:
-        await oauth.authorize_in_browser(await authorizer(settings, home), needed.challenge, open_url=show)
+        auth = await authorizer(server.settings, server.home)
+        await oauth.authorize_in_browser(auth, needed.challenge, open_url=show)
     except Exception as error:
-        raise Wire().explain(error) from error
+        raise TransportState().explain(error) from error
 
 
 def _user_auth(
@@ -95,7 +97,7 @@ def _registered_client(options: OAuthSettings, issuer: str) -> oauth.RegisteredC
 
 
 def _grant(options: OAuthSettings) -> oauth.Grant | None:
-    """How to get tokens with no person present, if at all."""
+    """Returns the grant that needs no browser, if one is configured."""
     if options.identity_provider:
         return oauth.jwt_bearer(functools.partial(_exchange_identity, options.identity_provider))
     return oauth.client_credentials if options.grant == "client_credentials" else None

@@ -4,24 +4,19 @@ import asyncio
 import contextlib
 import json
 import math
-import os
 import re
 import signal
-import subprocess
-from collections.abc import AsyncIterator, Iterator, Mapping
-from pathlib import Path
+from collections.abc import AsyncIterator
 from typing import Any
 
 import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from swifty_tui.base.paths import Home
-from swifty_tui.config.schema import ServerSettings
-from swifty_tui.execution.processes import signal_group
+from swifty_tui.execution.processes import signal_group, watchdog
 from swifty_tui.mcp.interface import MAX_MESSAGE_BYTES, TOO_LARGE, ServerError
-from swifty_tui.mcp.log import ServerLog
-from swifty_tui.mcp.wire import Wire
+from swifty_tui.mcp.setup import ServerLog, ServerSetup
+from swifty_tui.mcp.transport_state import TransportState
 
 # Enough to run and to reach the network. Keys go only to a server whose `env` names them.
 INHERITED = re.compile(
@@ -32,8 +27,6 @@ GRACE_SECONDS = 1.0  # for each of: the end of its input, SIGTERM, SIGKILL
 DRAIN_SECONDS = 0.25
 EXIT_SECONDS = 1.0  # between closing a pipe and exiting, so that the status can be reported
 MAX_JUNK_LINES = 10_000  # in a row
-# Its input is a pipe that only Swifty holds, so `read` returns when Swifty dies, even by SIGKILL.
-WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 
 class Pipes(asyncio.SubprocessProtocol):
@@ -41,9 +34,9 @@ class Pipes(asyncio.SubprocessProtocol):
 
     process: asyncio.SubprocessTransport
 
-    def __init__(self, wire: Wire, log: ServerLog) -> None:
+    def __init__(self, state: TransportState, log: ServerLog) -> None:
         self.exited = asyncio.Event()
-        self._wire = wire
+        self._state = state
         self._log = log
         self.deliver, self.incoming = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
         self._unfinished = bytearray()
@@ -56,8 +49,8 @@ class Pipes(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
         if fd == 2:
-            self._note(data.decode(errors="replace"))
-        elif not self._wire.lost.is_set():
+            self._record_output(data.decode(errors="replace"))
+        elif not self._state.lost.is_set():
             self._split(data)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
@@ -75,17 +68,17 @@ class Pipes(asyncio.SubprocessProtocol):
     def end(self, reason: str = "") -> None:
         status = self.process.get_returncode()
         if status is None:
-            fate = "it closed its input or output"
+            cause = "it closed its input or output"
         else:
-            fate = f"it exited with status {status}" if status >= 0 else f"it was ended by signal {-status}"
-        self._wire.lose(reason or self._wire.with_last_words(fate))
+            cause = f"it exited with status {status}" if status >= 0 else f"it was ended by signal {-status}"
+        self._state.lose(reason or self._state.with_last_output(cause))
         self.deliver.close()
         self._unfinished.clear()
 
     async def send(self, item: SessionMessage, /) -> None:
         stdin = self._stdin()
-        if self._wire.lost.is_set() or stdin.is_closing():
-            await self._wire.lost.wait()  # by then the exit status is known
+        if self._state.lost.is_set() or stdin.is_closing():
+            await self._state.lost.wait()  # by then the exit status is known
             raise anyio.BrokenResourceError
         stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
@@ -112,7 +105,7 @@ class Pipes(asyncio.SubprocessProtocol):
             line, self._unfinished = self._unfinished.decode("utf-8-sig", "replace"), bytearray(piece)
             self._receive(line)
             if self._junk_lines > MAX_JUNK_LINES:
-                return self.end(self._wire.with_last_words("its output is not MCP"))
+                return self.end(self._state.with_last_output("its output is not MCP"))
         return None
 
     def _receive(self, line: str) -> None:
@@ -122,34 +115,29 @@ class Pipes(asyncio.SubprocessProtocol):
             message = types.jsonrpc_message_adapter.validate_json(valid_unicode, by_name=False)
         except (ValueError, RecursionError):
             self._junk_lines += 1
-            self._note(line + "\n")
+            self._record_output(line + "\n")
             return
         self._junk_lines = 0
         with contextlib.suppress(anyio.BrokenResourceError):
             self.deliver.send_nowait(SessionMessage(message))
 
-    def _note(self, text: str) -> None:
+    def _record_output(self, text: str) -> None:
         self._log.write(text)
         lines = text[-4000:].strip().splitlines()
         # Node ends a crash with its version, Python with the error itself.
         errors = [line for line in lines if re.match(r"\w*Error\b", line)]
         if lines:
-            self._wire.last_reply = self._log.mask((errors or lines)[-1].strip())
+            self._state.last_output = self._log.mask((errors or lines)[-1].strip())
 
 
 @contextlib.asynccontextmanager
-async def open_process(
-    settings: ServerSettings,
-    project: Path,
-    home: Home,
-    environment: Mapping[str, str],
-    wire: Wire,
-    log: ServerLog,
-) -> AsyncIterator[tuple[Any, Pipes]]:
-    pipes = Pipes(wire, log)
+async def open_process(server: ServerSetup, state: TransportState) -> AsyncIterator[tuple[Any, Pipes]]:
+    pipes = Pipes(state, server.log)
     with pipes.incoming, pipes.deliver:
-        group = await _start(pipes, settings, project, home, environment)
-        with contextlib.closing(pipes.process), _killed_at_the_end(group):
+        group = await _start(pipes, server)
+        with contextlib.closing(pipes.process), contextlib.ExitStack() as stack:
+            stack.enter_context(watchdog(group))
+            stack.callback(signal_group, group, signal.SIGKILL)  # in case the orderly shutdown is cancelled
             try:
                 yield pipes.incoming, pipes
             finally:
@@ -160,18 +148,17 @@ async def open_process(
                 await _signal_and_wait(group, signal.SIGKILL)
 
 
-async def _start(
-    pipes: Pipes, settings: ServerSettings, project: Path, home: Home, environment: Mapping[str, str]
-) -> int:
-    """Returns the new process group."""
+async def _start(pipes: Pipes, server: ServerSetup) -> int:
+    """Starts the server, and returns its process group."""
+    settings, home = server.settings, server.home
     command = home.expand(settings.command or "")
-    inherited = {name: value for name, value in environment.items() if INHERITED.fullmatch(name)}
+    inherited = {name: value for name, value in server.environment.items() if INHERITED.fullmatch(name)}
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
             lambda: pipes,
             command,
             *settings.args,
-            cwd=project / home.expand(settings.cwd or "."),
+            cwd=server.project / home.expand(settings.cwd or "."),
             env=inherited | settings.env,
             start_new_session=True,
         )
@@ -188,24 +175,6 @@ async def _start(
             pipes.process.close()
         raise
     return pipes.process.get_pid()
-
-
-@contextlib.contextmanager
-def _killed_at_the_end(group: int) -> Iterator[None]:
-    """Holds when the gentle ending is itself cancelled, and when Swifty is killed."""
-    with contextlib.ExitStack() as stack:
-        stack.callback(signal_group, group, signal.SIGKILL)
-        watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", WATCHDOG, "swifty-watchdog", str(group)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={"PATH": os.defpath},
-            start_new_session=True,
-        )
-        stack.enter_context(watchdog)
-        stack.callback(watchdog.kill)
-        yield
 
 
 async def _signal_and_wait(group: int, number: int) -> None:

@@ -9,12 +9,12 @@ from swifty_tui.mcp.server import Server
 
 # Quotes count only around a whole value, so that an apostrophe in a sentence is just an apostrophe.
 WORD = re.compile(
-    r"""(?:(?P<key>[\w.-]+)=)?(?:"(?P<double>[^"]*)"(?!\S)|'(?P<single>[^']*)'(?!\S)|(?P<bare>\S+))"""
+    r"""\s*(?:(?P<key>[\w.-]+)=)?(?:"(?P<double>[^"]*)"(?!\S)|'(?P<single>[^']*)'(?!\S)|(?P<bare>\S+))"""
 )
 
 
 def prompts_by_command(server: Server) -> dict[str, ListedPrompt]:
-    prompts = {prompt.name: prompt for prompt in server.listing.prompts}
+    prompts = {prompt.name: prompt for prompt in server.contents.prompts}
     return {command: prompts[name] for name, command in short_names(server.slug, prompts).items()}
 
 
@@ -27,7 +27,7 @@ def bind_arguments(command: str, prompt: ListedPrompt, typed: str) -> dict[str, 
     usage = f"Usage: /{command} {argument_hint(prompt)}".rstrip()
     values: dict[str, str] = {}
     unnamed: list[re.Match[str]] = []
-    for word in WORD.finditer(typed):
+    for word in WORD.finditer(typed.rstrip()):
         if word["key"] in prompt.arguments:
             values[word["key"]] = _value(word)
         else:
@@ -36,11 +36,12 @@ def bind_arguments(command: str, prompt: ListedPrompt, typed: str) -> dict[str, 
     if unnamed and not unfilled:
         raise ToolError(f"Too many arguments. {usage}")
     values |= {
-        name: word[0] if word["key"] else _value(word) for name, word in zip(unfilled, unnamed, strict=False)
+        name: word[0].lstrip() if word["key"] else _value(word)
+        for name, word in zip(unfilled, unnamed, strict=False)
     }
     if len(unnamed) > len(unfilled):
         rest = unnamed[len(unfilled) - 1 :]
-        values[unfilled[-1]] = "".join(_space_before(word) + word[0] for word in rest).lstrip()
+        values[unfilled[-1]] = "".join(word[0] for word in rest).lstrip()
     if missing := [name for name in prompt.required if name not in values]:
         raise ToolError(f"Missing {', '.join(missing)}. {usage}")
     return values
@@ -48,10 +49,3 @@ def bind_arguments(command: str, prompt: ListedPrompt, typed: str) -> dict[str, 
 
 def _value(word: re.Match[str]) -> str:
     return word["double"] or word["single"] or word["bare"] or ""
-
-
-def _space_before(word: re.Match[str]) -> str:
-    start = word.start()
-    while start and word.string[start - 1].isspace():
-        start -= 1
-    return word.string[start : word.start()]

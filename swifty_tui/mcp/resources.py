@@ -5,13 +5,13 @@ from typing import Any
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
-from swifty_tui.mcp.server import Server
-from swifty_tui.mcp.tool import external_action, to_output
+from swifty_tui.mcp.results import to_output
+from swifty_tui.mcp.server import Server, external_action
 from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits
 
 
 def has_resources(server: Server) -> bool:
-    return server.usable and bool(server.listing.resources or server.listing.templates)
+    return server.usable and bool(server.contents.resources or server.contents.templates)
 
 
 def find_server(servers: Mapping[str, Server], name: str) -> Server | None:
@@ -47,7 +47,7 @@ class ListResources:
             lines = []
             for server in filter(has_resources, servers):
                 lines.append(f"Server {server.name}:")
-                listed = server.listing.resources + server.listing.templates
+                listed = server.contents.resources + server.contents.templates
                 lines += [f"  {resource.name}  {resource.description}" for resource in listed]
             return ToolOutput("\n".join(lines) or "No resources.")
 

@@ -1,21 +1,21 @@
 """One configured server over time: off, connecting, ready, lost and back again."""
 
 import asyncio
-import importlib
+import functools
+import json
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.paths import Home
-from swifty_tui.config.schema import ServerSettings
-from swifty_tui.mcp.choices import Choices
-from swifty_tui.mcp.interface import ConnectionLost, Host, Listing, ServerError, SignInNeeded
-from swifty_tui.mcp.log import ServerLog
-from swifty_tui.mcp.tool import McpTool, make_tools
+from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.llm.tokens import count_tool
+from swifty_tui.mcp.interface import ConnectionLost, ListedTool, ServerContents, ServerError, SignInNeeded
+from swifty_tui.mcp.names import full_name, short_names
+from swifty_tui.mcp.results import to_output
+from swifty_tui.mcp.setup import ServerSetup
 from swifty_tui.protocol.values import ServerState
+from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits
 
 if TYPE_CHECKING:
     from swifty_tui.mcp.connection import Connection
@@ -24,39 +24,19 @@ T = TypeVar("T")
 
 RETRY_SECONDS = (0.1, 1, 2, 4, 8)
 STABLE_SECONDS = 10  # a connection that lasted this long earns a fresh round of retries
-GOODBYE_SECONDS = 3
+SHUTDOWN_SECONDS = 3
 SIGN_INS = 2  # a server may ask for one scope to connect and another to list its tools
 
 
-@dataclass
-class SharedByServers:
-    """What all the servers of a hub share."""
-
-    project: Path
-    home: Home
-    environment: Mapping[str, str]
-    host: Host
-    choices: Choices
-    _importing: asyncio.Future[Any] | None = None
-
-    async def import_sdk(self) -> None:
-        """The import takes over a second, so one thread does it for all servers."""
-        if self._importing is None:
-            load = asyncio.to_thread(importlib.import_module, "swifty_tui.mcp.connect")
-            self._importing = asyncio.ensure_future(load)
-        await asyncio.shield(self._importing)
-
-
 class Server:
-    def __init__(self, name: str, slug: str, settings: ServerSettings, around: SharedByServers) -> None:
-        self.name = name
+    def __init__(self, setup: ServerSetup, slug: str, import_sdk: Callable[[], Awaitable[object]]) -> None:
+        self.name, self.log = setup.name, setup.log
         self.slug = slug
-        self.settings = settings
-        self.around = around
-        self.log = ServerLog(settings, around.host.changed)
+        self.setup = setup
+        self._import_sdk = import_sdk
         self.state: ServerState = "off"
         self.reason = ""
-        self.listing = Listing()
+        self.contents = ServerContents()
         self.tools: tuple[McpTool, ...] = ()  # the last known ones, whatever the state
         self.offered: tuple[McpTool, ...] = ()
         self.usable = False  # stays true while reconnecting, so that the model's tools do not come and go
@@ -65,42 +45,42 @@ class Server:
         self._connection: Connection | None = None
         self._refused_call: SignInNeeded | None = None
         self._requests: dict[asyncio.Future[Any], str] = {}
-        # The SDK must be entered and left by one task. A new owner waits until the last has let go.
-        self._owner: asyncio.Task[None] | None = None
-        self._owners: set[asyncio.Task[None]] = set()
-        self._ownership = asyncio.Lock()
+        # The SDK must be entered and left by one task. A new task waits until the old one has ended.
+        self._task: asyncio.Task[None] | None = None
+        self._unfinished_tasks: set[asyncio.Task[None]] = set()
+        self._one_task_at_a_time = asyncio.Lock()
 
     @property
     def enabled(self) -> bool:
-        chosen = self.around.choices.of(self.name).enabled
-        return not self.settings.disabled if chosen is None else chosen
+        chosen = self.setup.preferences.of(self.name).enabled
+        return not self.setup.settings.disabled if chosen is None else chosen
 
     @property
     def tools_off(self) -> frozenset[str]:
-        return self.around.choices.of(self.name).tools_off
+        return self.setup.preferences.of(self.name).tools_off
 
     def start(self) -> None:
         self._restart(None, sign_ins=0)
 
     def reconnect(self) -> None:
-        """At the user's wish, so a browser may open."""
+        """Connects again at the user's request. Unlike `start`, it may open a browser to sign in."""
         self._restart(self._refused_call, SIGN_INS)
 
     def sign_in(self) -> None:
         self._restart(SignInNeeded(), SIGN_INS)
 
     def stop(self) -> None:
-        self._dismiss_owner()
-        self._become("off")
+        self._cancel_task()
+        self._set_state("off")
 
     async def close(self) -> None:
         self.stop()
-        if self._owners:
-            await asyncio.wait(self._owners)
+        if self._unfinished_tasks:
+            await asyncio.wait(self._unfinished_tasks)
 
     def switch_tool(self, tool: str, enabled: bool) -> None:
         tools_off = self.tools_off - {tool} if enabled else self.tools_off | {tool}
-        self.around.choices.update(self.name, tools_off=tools_off)
+        self.setup.preferences.update(self.name, tools_off=tools_off)
         self._refresh()
 
     def refusal(self, tool: str = "") -> str | None:
@@ -117,7 +97,7 @@ class Server:
         return f"The MCP server {self.name} failed: {self.reason}"
 
     async def request(self, send: Callable[["Connection"], Awaitable[T]], tool: str = "") -> T:
-        """Sends again after a reconnection only if the first attempt cannot have run."""
+        """Sends a request. After a lost connection it is sent again only if it cannot have run."""
         try:
             try:
                 return await self._attempt(send, tool)
@@ -147,38 +127,38 @@ class Server:
             raise ToolError(f"{cause} The request was cancelled and may have run in part.") from None
         except SignInNeeded as needed:
             self._refused_call = needed
-            self._dismiss_owner()
-            self._become("sign-in needed")
+            self._cancel_task()
+            self._set_state("sign-in needed")
             raise ToolError(self.refusal()) from None
         except ConnectionLost as lost:
             if connection is self._connection:
-                self._become("connecting", str(lost))
+                self._set_state("connecting", str(lost))
                 connection.abandon(str(lost))
             raise
         finally:
             del self._requests[running]
 
     def _restart(self, needed: SignInNeeded | None, sign_ins: int) -> None:
-        self._dismiss_owner()
+        self._cancel_task()
         self._refused_call = None
-        self._become("connecting")
-        self._owner = asyncio.create_task(self._own(needed, sign_ins), name=f"mcp {self.name}")
-        self._owners.add(self._owner)
-        self._owner.add_done_callback(self._owners.discard)
+        self._set_state("connecting")
+        self._task = asyncio.create_task(self._run(needed, sign_ins), name=f"mcp {self.name}")
+        self._unfinished_tasks.add(self._task)
+        self._task.add_done_callback(self._unfinished_tasks.discard)
 
-    def _dismiss_owner(self) -> None:
+    def _cancel_task(self) -> None:
         for running in self._requests:
             running.cancel()
-        if owner := self._owner:
-            self._owner = None
-            owner.cancel()
-            # The second cancellation cuts short a farewell that the server does not answer.
-            asyncio.get_running_loop().call_later(GOODBYE_SECONDS, owner.cancel)
+        if task := self._task:
+            self._task = None
+            task.cancel()
+            # The second cancellation cuts short a shutdown that the server does not answer.
+            asyncio.get_running_loop().call_later(SHUTDOWN_SECONDS, task.cancel)
 
-    async def _own(self, needed: SignInNeeded | None, sign_ins: int) -> None:
-        async with self._ownership:
+    async def _run(self, needed: SignInNeeded | None, sign_ins: int) -> None:
+        async with self._one_task_at_a_time:
             try:
-                await self.around.import_sdk()
+                await self._import_sdk()
                 await self._sign_in_and_serve(needed, sign_ins)
             except SignInNeeded:
                 self._report("sign-in needed")
@@ -192,7 +172,7 @@ class Server:
             if needed:
                 sign_ins -= 1
                 self._report("connecting", "waiting for the sign-in in the browser")
-                await sign_in(self.name, self.settings, needed, self.around.host, self.around.home)
+                await sign_in(self.setup, needed)
             try:
                 await self._serve_with_retries()
             except SignInNeeded as error:
@@ -201,18 +181,18 @@ class Server:
                 needed = error
 
     async def _serve_with_retries(self) -> None:
-        from swifty_tui.mcp.connect import connect
+        from swifty_tui.mcp.connection import connect
 
         pauses: list[float] = []  # a server that has never worked is not retried
         worked = False
         while True:
             ready_at = None
             try:
-                async with connect(self) as connection:
-                    self.list_anew(await connection.list_everything())
+                async with connect(self.setup) as connection:
+                    self._set_contents(await connection.list_everything())
                     self._connection, ready_at = connection, time.monotonic()
                     self._report("ready")
-                    reason = await connection.follow(self.list_anew)
+                    reason = await connection.follow(self._set_contents)
                     self._report("connecting", reason)
                 raise ConnectionLost(reason)
             except SignInNeeded as needed:
@@ -226,19 +206,21 @@ class Server:
                 self._report("connecting", str(error))
             await asyncio.sleep(pauses.pop(0))
 
-    def list_anew(self, listing: Listing) -> None:
-        if listing.tools != self.listing.tools:
-            self.tools = make_tools(self, listing.tools)
-        self.listing = listing
+    def _set_contents(self, contents: ServerContents) -> None:
+        if contents.tools != self.contents.tools:
+            by_name = {tool.name: tool for tool in contents.tools}
+            names = short_names(self.slug, by_name)
+            self.tools = tuple(McpTool(self, by_name[name], short) for name, short in names.items())
+        self.contents = contents
         self._refresh()
 
     def _report(self, state: ServerState, reason: str = "") -> None:
-        """For the owner. An error while it cleans up can hide its cancellation, which is renewed here."""
-        if asyncio.current_task() is not self._owner:
+        """Sets the state from the connection's task, or ends that task if it was cancelled."""
+        if asyncio.current_task() is not self._task:  # an error during clean-up can hide the cancellation
             raise asyncio.CancelledError
-        self._become(state, reason)
+        self._set_state(state, reason)
 
-    def _become(self, state: ServerState, reason: str = "") -> None:
+    def _set_state(self, state: ServerState, reason: str = "") -> None:
         reason = self.log.mask(reason)
         if reason and reason != self.reason:
             self.log.line(f"[{state}] {reason}")
@@ -258,4 +240,37 @@ class Server:
         for running, tool in self._requests.items():
             if tool in tools_off:
                 running.cancel()
-        self.around.host.changed()
+        self.setup.host.changed()
+
+
+class McpTool:
+    """A server's tool as one of Swifty's."""
+
+    def __init__(self, server: Server, listed: ListedTool, name: str) -> None:
+        self._server = server
+        self._listed = listed
+        self.spec = ToolSpec(name, listed.description, listed.schema)
+        self.traits = Traits(read_only=listed.read_only)
+
+    @functools.cached_property
+    def tokens(self) -> int:
+        return count_tool(self.spec)
+
+    async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
+        if refusal := self._server.refusal(self.spec.name):
+            raise ToolError(refusal)
+
+        async def run() -> ToolOutput:
+            reply = await self._server.request(
+                lambda connection: connection.call_tool(self._listed.name, arguments, context.progress),
+                tool=self.spec.name,
+            )
+            return to_output(reply, context)
+
+        return external_action(self._server, self._listed.name, arguments, run)
+
+
+def external_action(
+    server: Server, name: str, arguments: dict[str, Any], run: Callable[[], Awaitable[ToolOutput]]
+) -> Action:
+    return Action(full_name(server.slug, name), "external", json.dumps(arguments, ensure_ascii=False), run)

@@ -75,7 +75,7 @@ async def measure(folder, servers, searches):
     for number, (name, tools) in enumerate(servers.items()):
         (path := folder / f"{number}.json").write_text(json.dumps(tools))
         settings[name] = plain_server(tools_file=str(path))
-    importlib.import_module("swifty_tui.mcp.connect")
+    importlib.import_module("swifty_tui.mcp.connection")
     started = time.process_time()
     async with Session(folder, settings) as session:
         connected = time.process_time()

@@ -26,7 +26,7 @@ async def session(project):
 
 def set_timeout(session, seconds, name="s"):
     """After the start, which a busy machine can make slow."""
-    server = session.hub.servers[name]
+    server = session.hub.servers[name].setup
     server.settings = msgspec.structs.replace(server.settings, timeout=seconds)
 
 

@@ -13,11 +13,11 @@ from swifty_tui.mcp.interface import ConnectionLost, ServerError, SignInNeeded
 QUOTED_CHARS = 300
 
 
-class Wire:
+class TransportState:
     def __init__(self) -> None:
         self.lost = asyncio.Event()
         self.reason = ""
-        self.last_reply = ""  # the latest line that the process printed, apart from messages
+        self.last_output = ""  # the latest line that the process printed, apart from messages
         self.http_status = 0  # of the latest response
 
     def lose(self, reason: str) -> None:
@@ -25,11 +25,11 @@ class Wire:
             self.reason = reason
             self.lost.set()
 
-    def with_last_words(self, reason: str) -> str:
-        return f"{reason}; it printed: {self.last_reply[:QUOTED_CHARS]}" if self.last_reply else reason
+    def with_last_output(self, reason: str) -> str:
+        return f"{reason}; it printed: {self.last_output[:QUOTED_CHARS]}" if self.last_output else reason
 
     def explain(self, error: BaseException) -> ServerError:
-        """Our own error for whatever came out of the SDK, however deeply it was wrapped."""
+        """Converts an exception of the SDK, however deeply wrapped, to a `ServerError`."""
         causes = list(_causes(error))
         for cause in causes:
             if explained := self._explain_cause(cause):
@@ -37,9 +37,9 @@ class Wire:
         if self.lost.is_set() or any(
             isinstance(c, ConnectionClosedError | httpx2.RequestError) for c in causes
         ):
-            return ConnectionLost(self.reason or f"the connection closed ({_sentence(causes[-1])})")
+            return ConnectionLost(self.reason or f"the connection closed ({_describe(causes[-1])})")
         status = f"HTTP {self.http_status}: " if self.http_status >= 400 else ""
-        return ServerError(status + _sentence(causes[0]))
+        return ServerError(status + _describe(causes[0]))
 
     def _explain_cause(self, cause: BaseException) -> ServerError | None:
         match cause:
@@ -57,7 +57,7 @@ class Wire:
             case SessionNotFoundError():
                 return ConnectionLost("it no longer knows this session", may_have_run=False)
             case httpx2.ConnectError() | httpx2.ConnectTimeout():
-                return ConnectionLost(f"cannot connect: {_sentence(cause)}", may_have_run=False)
+                return ConnectionLost(f"cannot connect: {_describe(cause)}", may_have_run=False)
         return None
 
 
@@ -71,7 +71,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         yield from _causes(error.__cause__)
 
 
-def _sentence(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     match error:
         case MCPError():
             return error.message
