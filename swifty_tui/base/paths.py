@@ -76,13 +76,33 @@ def repository_root(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
 
 
+def git_folder(project: Path) -> Path | None:
+    """Finds the repository's own files. Those of a linked worktree or a submodule are elsewhere."""
+    if not (root := repository_root(project)):
+        return None
+    with suppress(OSError, ValueError):
+        if (root / ".git").is_file():
+            return (root / (root / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
+    return root / ".git"
+
+
+def main_checkout(project: Path) -> Path:
+    """Returns the root of the repository that a subfolder or a worktree belongs to, or else the project."""
+    root, git = repository_root(project), git_folder(project)
+    if not (root and git):
+        return project
+    with suppress(OSError, ValueError):
+        # The link must hold both ways, or any folder could claim another repository's grants.
+        points_back = (git / (git / "gitdir").read_text().strip()).resolve() == (root / ".git").resolve()
+        if points_back and git.parent.name == "worktrees" and git.parent.parent.name == ".git":
+            return git.parents[2]
+    return root
+
+
 def current_branch(project: Path) -> str:
     """Reads the branch from the repository's files, which is quicker than git and runs nothing."""
     with suppress(OSError, ValueError):
-        git = (repository_root(project) or project) / ".git"
-        if git.is_file():  # a linked worktree or a submodule
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        if (git / "HEAD").is_file():
+        if (git := git_folder(project)) and (git / "HEAD").is_file():
             head = (git / "HEAD").read_text().strip()
             return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:8]
     return ""

@@ -21,6 +21,8 @@ class ModelSettings(Record):
     model: str = ""
     base_url: str | None = None
     api_key: str | None = None
+    api_key_command: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
     context_window: Count | None = None
     max_output_tokens: Count | None = None
     reasoning_effort: str | None = None
@@ -83,10 +85,19 @@ class HookSettings(Record):
     stop: tuple[Hook, ...] = ()
 
 
+class SandboxSettings(Record):
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    network: bool = False
+
+
 class FileSettings(ModelSettings):
     """What a configuration file may hold."""
 
     models: dict[str, ModelSettings] = field(default_factory=dict)
+    fallback_model: str | None = None
+    pass_env: tuple[str, ...] = ()
+    sandbox: SandboxSettings = SandboxSettings()
     permission_mode: PermissionMode = "default"
     permissions: tuple[PermissionRule, ...] = ()
     mcp_servers: dict[str, ServerSettings] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from swifty_tui.base.record import Record
-from swifty_tui.protocol.values import PermissionMode, SteerAction
+from swifty_tui.protocol.values import Grant, PermissionMode, SteerAction
 
 
 class Command(Record):
@@ -24,6 +24,7 @@ class RunShell(Command):
     """The user's own `!command`. The model sees it and its output with the next prompt."""
 
     command: str
+    hidden: bool = False  # `!!command`, of which the model sees nothing
 
 
 class RunSlashCommand(Command):
@@ -61,8 +62,25 @@ class Answer(Command):
 
 
 class AnswerApproval(Answer):
-    choice: Literal["once", "always", "no"]
+    """The choices "conversation" and "always" grant the question's rules; "auto" switches to that mode."""
+
+    choice: Literal["once", "conversation", "always", "auto", "no"]
     reason: str = ""
+
+
+class AnswerChoice(Answer):
+    """The options that the user chose, or their own words. Empty if they dismissed the question."""
+
+    chosen: tuple[str, ...] = ()
+
+
+class AnswerPlan(Answer):
+    """Approves a plan if `mode` is set. Otherwise it goes back to the model with the feedback."""
+
+    mode: PermissionMode | None = None
+    plan: str = ""  # the user's edit of it, if any
+    feedback: str = ""
+    clean_context: bool = False  # go on in a new conversation that holds only the plan
 
 
 class AnswerForm(Answer):
@@ -93,12 +111,48 @@ class SwitchModel(Command):
     name: str
 
 
+class ListModels(Command):
+    pass
+
+
+class SetEffort(Command):
+    level: str  # empty for the model's default
+
+
+class ListGrants(Command):
+    pass
+
+
+class RevokeGrant(Command):
+    """Answered by `GrantsListed`."""
+
+    grant: Grant
+
+
+class Reload(Command):
+    """Reads the configuration, instructions, skills, commands and agents again."""
+
+
+class DraftInstructions(Command):
+    """/init: starts a turn in which the model drafts an AGENTS.md."""
+
+
+class NameConversation(Command):
+    name: str
+
+
+class Fork(Command):
+    """Goes on in a copy: from now, or from just before a message, which comes back as `PromptReturned`."""
+
+    item_id: int | None = None
+
+
 class NewConversation(Command):
     pass
 
 
 class ListConversations(Command):
-    pass
+    query: str = ""  # searched for in names and content
 
 
 class ResumeConversation(Command):
@@ -126,6 +180,16 @@ class Rewind(Command):
     overwrite_user_edits: bool = False
 
 
+class UndoRewind(Command):
+    """Reopens the branch that a rewind left, and puts its files back."""
+
+    rewind_id: int
+
+
+class ShowDiff(Command):
+    scope: Literal["turn", "conversation"] = "turn"
+
+
 class StopJob(Command):
     job_id: int
 
@@ -135,6 +199,16 @@ class StopJob(Command):
 
 class Compact(Command):
     focus: str = ""
+
+
+class Find(Command):
+    query: str
+
+
+class AskAside(Command):
+    """/btw: a question that is answered from the context and leaves nothing in it. `Interrupt` ends it."""
+
+    question: str
 
 
 class ListContext(Command):

@@ -6,16 +6,21 @@ from swifty_tui.base.record import Tagged
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.values import (
     CallLabel,
+    ChangedFile,
     ContextItem,
     ConversationRow,
     FileRestore,
     FoundModel,
     Gauge,
+    Grant,
     ItemMark,
     Job,
+    Match,
     Named,
     Origin,
     Outcome,
+    PastRewind,
+    PermissionMode,
     RewindPoint,
     ServerRow,
     ServerTool,
@@ -69,6 +74,19 @@ class JobsChanged(Event, tag="jobs_changed"):
     jobs: tuple[Job, ...]
 
 
+class JobEnded(Event, tag="job_ended"):
+    """A background job has ended by itself."""
+
+    job: Job
+    tail: str  # its last lines
+
+
+class FilesChanged(Event, tag="files_changed"):
+    """All the files that the conversation has changed so far."""
+
+    files: tuple[ChangedFile, ...]
+
+
 class ServersChanged(Event, tag="servers_changed"):
     servers: tuple[ServerRow, ...]
 
@@ -86,6 +104,8 @@ class TurnFinished(Event, tag="turn_finished"):
     text: str = ""  # the last reply
     rounds: int = 0
     cost: float | None = None
+    changed: tuple[ChangedFile, ...] = ()
+    refused: tuple[str, ...] = ()  # each call that was refused, and why
 
 
 class QueueChanged(Event, tag="queue_changed"):
@@ -104,6 +124,8 @@ class MessageAdded(Event, tag="message_added"):
     origin: Origin = "user"
     attachments: tuple[str, ...] = ()
     spill: Spill | None = None
+    command: str = ""  # for the origin "shell"; `text` is then this command and its output
+    exit_status: int | None = None
 
 
 class ReplyStarted(Event, tag="reply_started"):
@@ -127,6 +149,10 @@ class CallStreamed(Event, tag="call_streamed"):
 
 class ReplyDiscarded(Event, tag="reply_discarded"):
     """What was streamed since `ReplyStarted` is void."""
+
+
+class ReplyLost(Event, tag="reply_lost"):
+    """What was streamed could not be logged, so the model will never see it."""
 
 
 class ReplyFinished(Event, tag="reply_finished"):
@@ -153,6 +179,13 @@ class ToolStarted(Event, tag="tool_started"):
     label: CallLabel = CallLabel()
 
 
+class CommandStarted(Event, tag="command_started"):
+    """A call's command has been allowed, and runs now."""
+
+    call_id: str
+    confined: bool
+
+
 class ToolProgressed(Event, tag="tool_progressed"):
     call_id: str
     tail: str  # the latest lines, replacing those sent before
@@ -168,11 +201,12 @@ class ToolFinished(Event, tag="tool_finished"):
     output: str
     failed: bool = False
     seconds: float = 0.0
-    diff: str = ""  # unified
+    diff: str = ""  # unified; a command's may cover several files
     exit_status: int | None = None
     spill: Spill | None = None
     parent_call_id: str | None = None
     label: CallLabel = CallLabel()
+    confined: bool | None = None  # whether its command ran in the sandbox; None if it ran none
 
 
 # The context
@@ -236,6 +270,24 @@ class ApprovalRequested(Question, tag="approval_requested"):
     reason: str
     diff: str = ""
     always_rules: tuple[str, ...] = ()  # what "always" would remember; empty if it is not on offer
+    call_id: str = ""
+    offers_auto: bool = False
+    outside_sandbox: bool = False  # the command asks to leave the sandbox
+
+
+class ChoiceRequested(Question, tag="choice_requested"):
+    """The model asks the user to choose. The user may also answer in their own words."""
+
+    question: str
+    options: tuple[str, ...]
+    multiple: bool = False
+    call_id: str = ""
+
+
+class PlanProposed(Question, tag="plan_proposed"):
+    plan: str  # Markdown
+    modes: tuple[PermissionMode, ...]  # those in which it can be carried out, the recommended one first
+    call_id: str = ""
 
 
 class FormRequested(Question, tag="form_requested"):
@@ -276,10 +328,46 @@ class MentionsCompleted(Event, tag="mentions_completed"):
 
 class ConversationsListed(Event, tag="conversations_listed"):
     conversations: tuple[ConversationRow, ...]
+    query: str = ""
+
+
+class ModelsListed(Event, tag="models_listed"):
+    """What the server or provider offers, as names that `SwitchModel` takes."""
+
+    models: tuple[str, ...]
+
+
+class GrantsListed(Event, tag="grants_listed"):
+    grants: tuple[Grant, ...]
+    rules: tuple[Named, ...] = ()  # those of the configuration, each described by its effect
+
+
+class DiffShown(Event, tag="diff_shown"):
+    scope: Literal["turn", "conversation"]
+    files: tuple[ChangedFile, ...]
+
+
+class Found(Event, tag="found"):
+    query: str
+    matches: tuple[Match, ...]  # newest first
+    more: bool = False  # whether the search stopped at its limit
+
+
+class AsideStreamed(Event, tag="aside_streamed"):
+    text: str
+
+
+class AsideAnswered(Event, tag="aside_answered"):
+    """Ends every `AskAside`, with the whole answer or with why there is none."""
+
+    question: str
+    text: str
+    failed: bool = False
 
 
 class RewindPointsListed(Event, tag="rewind_points_listed"):
     points: tuple[RewindPoint, ...]
+    past: tuple[PastRewind, ...] = ()  # newest first
 
 
 class RewindPreviewed(Event, tag="rewind_previewed"):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from swifty_tui.base.record import Record
 
-PermissionMode = Literal["default", "acceptEdits", "plan", "bypassPermissions"]
+PermissionMode = Literal["default", "acceptEdits", "auto", "plan", "bypassPermissions"]
 # "note" is news from the engine, and "shell" a command that the user ran, with its output.
 Origin = Literal["user", "synthetic", "continuation", "note", "shell"]
 ItemState = Literal["live", "spilled", "snipped", "dropped", "summarised"]
@@ -36,6 +36,21 @@ class Todo(Record):
     status: Literal["pending", "in_progress", "done"] = "pending"
 
 
+class Protection(Record):
+    """Whether the sandbox, or checkpoints, work here."""
+
+    state: Literal["starting", "on", "off"] = "starting"
+    detail: str = ""  # the back end, or why it is off and what to do about it
+
+
+class Source(Record):
+    """A file of settings, instructions, skills, commands, agents or servers that was found."""
+
+    kind: str
+    path: str
+    unused: str = ""  # what of it was not used, and why
+
+
 class Status(Record):
     project: str
     branch: str
@@ -49,6 +64,15 @@ class Status(Record):
     named_models: tuple[str, ...] = ()
     instruction_files: tuple[str, ...] = ()
     scripted: bool = False
+    name: str = ""  # of the conversation, from /name
+    effort: str | None = None
+    efforts: tuple[str, ...] = ()  # the levels that /effort offers
+    modes: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")  # those that shift+tab reaches
+    confined: bool = False  # whether commands run in the sandbox in this mode
+    sandbox: Protection = Protection()
+    checkpoints: Protection = Protection()
+    added_folders: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
 
 
 class Gauge(Record):
@@ -70,6 +94,9 @@ class Gauge(Record):
     last_cache_miss: str = ""
     cold_cost: float | None = None  # of the next request, if the cache is cold
     cost: float | None = None  # dollars; None when the model has no known price
+    saved_by_snips: float | None = None  # an estimate in dollars; negative if snipping has cost money
+    keeps_warm_until: float | None = None  # Unix time until which Swifty refreshes the cache in a pause
+    refresh_cost: float | None = None  # the part of `cost` that went on such refreshes
 
 
 class ItemMark(Record):
@@ -91,6 +118,16 @@ class ContextItem(Record):
     age_rounds: int
     state: ItemState = "live"
     pinned: bool = False
+    reason: str = ""  # why it is kept, or was taken out
+
+
+class Match(Record):
+    """A place in the conversation, or in one of its saved outputs, where /find found its text."""
+
+    item_id: int
+    title: str
+    excerpt: str  # the text around the match, on one line
+    line: int  # within the item's original, from 1
 
 
 class ConversationRow(Record):
@@ -98,6 +135,10 @@ class ConversationRow(Record):
     title: str
     modified: float
     size_bytes: int
+    name: str = ""
+    forked_from: str = ""  # a conversation's id
+    excerpt: str = ""  # where the search matched its content
+    project: str = ""  # set if it was held in another folder
 
 
 class RewindPoint(Record):
@@ -105,6 +146,31 @@ class RewindPoint(Record):
     text: str
     at: float
     files_changed_since: int
+
+
+class PastRewind(Record):
+    """A rewind that can be undone."""
+
+    rewind_id: int
+    text: str  # the start of the message that it went back to
+    at: float
+    messages: int  # how many it set aside
+    files: int  # how many it changed
+
+
+class ChangedFile(Record):
+    path: str  # relative to the project
+    status: Literal["added", "modified", "deleted"]
+    added: int = 0  # lines
+    removed: int = 0
+    diff: str = ""  # unified; only /diff fills it in
+
+
+class Grant(Record):
+    """A rule that the user allowed in answer to a question."""
+
+    rule: str
+    scope: Literal["conversation", "project"]
 
 
 class FileRestore(Record):
