@@ -21,8 +21,6 @@ class ModelSettings(Record):
     model: str = ""
     base_url: str | None = None
     api_key: str | None = None
-    api_key_command: str | None = None
-    headers: dict[str, str] = field(default_factory=dict)
     context_window: Count | None = None
     max_output_tokens: Count | None = None
     reasoning_effort: str | None = None

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 
 from swifty_tui.base.record import Record
-from swifty_tui.protocol.values import Grant, PermissionMode, SteerAction
+from swifty_tui.protocol.values import Attachment, Grant, PermissionMode, SteerAction
 
 
 class Command(Record):
@@ -18,6 +18,9 @@ class Prompt(Command):
     """Starts a turn, or joins the running one at its next round. The engine attaches `@` mentions."""
 
     text: str
+    attachments: tuple[Attachment, ...] = ()
+    shown: str = ""  # what the transcript shows in place of a text that Swifty wrote
+    pinned: bool = False
 
 
 class RunShell(Command):

@@ -270,6 +270,7 @@ class ApprovalRequested(Question, tag="approval_requested"):
     reason: str
     diff: str = ""
     always_rules: tuple[str, ...] = ()  # what "always" would remember; empty if it is not on offer
+    conversation_rules: tuple[str, ...] = ()  # the same for "conversation"
     call_id: str = ""
     offers_auto: bool = False
     outside_sandbox: bool = False  # the command asks to leave the sandbox
@@ -335,6 +336,7 @@ class ModelsListed(Event, tag="models_listed"):
     """What the server or provider offers, as names that `SwitchModel` takes."""
 
     models: tuple[str, ...]
+    error: str = ""  # why the list could not be had
 
 
 class GrantsListed(Event, tag="grants_listed"):

@@ -23,6 +23,13 @@ class CallLabel(Record):
     path: str = ""  # the file or folder that it names, relative if it is in the project
 
 
+class Attachment(Record):
+    """Content that a front end sends along with a prompt: a text, or the bytes of an image."""
+
+    name: str
+    content: str | bytes
+
+
 class Spill(Record):
     """Content that was too large to enter the context whole."""
 

@@ -31,7 +31,7 @@ def plain_mcp_server(**behaviour):
 
 
 def write_config(settings, **more):
-    given = {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}
+    given = {key: value for key, value in msgspec.structs.asdict(settings).items() if value not in (None, {})}
     write_private(scratch_home().config, json.dumps(given | more).encode())
 
 
