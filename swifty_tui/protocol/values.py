@@ -12,7 +12,9 @@ Trigger = Literal["auto", "manual", "overflow"]
 Outcome = Literal["finished", "interrupted", "failed", "stopped"]
 SteerAction = Literal["pin", "unpin", "drop", "restore", "snip", "edit_summary", "uncompact"]
 ServerState = Literal["off", "connecting", "ready", "sign-in needed", "failed"]
-CallKind = Literal["read", "edit", "search", "execute", "fetch", "task", "todo", "skill", "other"]
+CallKind = Literal[
+    "read", "edit", "search", "execute", "fetch", "task", "todo", "skill", "question", "plan", "other"
+]
 
 
 class CallLabel(Record):
