@@ -35,6 +35,9 @@ class ScriptedModel:
     async def describe(self, settings: ModelSettings) -> ModelInfo:
         return ModelInfo(settings.context_window or WINDOW, "the demo")
 
+    async def list_models(self, settings: ModelSettings) -> tuple[str, ...]:
+        return ()
+
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
         await asyncio.sleep(PAUSE_SECONDS * self._pace)
         if "<analysis>" in request.messages[-1].text:

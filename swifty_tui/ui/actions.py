@@ -47,10 +47,11 @@ ACTIONS = (
     Action("pagedown", "Scroll the chat down", "pagedown"),
     Action("history", "Search earlier prompts", "ctrl+r"),
     Action("editor", "Edit the prompt in $EDITOR", "ctrl+g"),
-    Action("newline", "Start a new line in the prompt", "ctrl+j,shift+enter"),
+    Action("newline", "Start a new line in the prompt", "ctrl+j,shift+enter,alt+enter"),
     Action("palette", "Search all commands", "ctrl+p", footer="palette"),
     Action("interrupt", "Stop the model or a command", "escape"),
     Action("cancel", "Interrupt, or clear the prompt; twice quits", "ctrl+c"),
+    Action("suspend", "Suspend; fg comes back", "ctrl+z"),
     Action("exit", "Quit", "ctrl+q", alias="quit"),
 )
 BY_NAME = {name: action for action in ACTIONS for name in (action.name, action.alias) if name}

@@ -259,6 +259,9 @@ class Controls:
                 screen.prompt.clear()
             screen.footer.flash("Press again to quit")
 
+    def do_suspend(self) -> None:
+        self._app.action_suspend_process()
+
     def do_exit(self) -> None:
         self.screen.prompt.clear()
         self._app.exit()
