@@ -26,7 +26,7 @@ def save_model(settings: ModelSettings, home: Home, environment: Mapping[str, st
     with _editing(home) as draft:
         before = draft.root().entries("the file")
         for key, value in msgspec.structs.asdict(settings).items():
-            if value is None:
+            if value in (None, {}):
                 if key in ROUTE_KEYS or "model" in before:
                     draft.remove(key)
             elif key not in before or not _expands_to(before[key], value, environment):

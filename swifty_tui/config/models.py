@@ -9,7 +9,10 @@ from msgspec.structs import replace
 from swifty_tui.config.schema import Config, ModelSettings
 
 MODEL_KEYS = ModelSettings.__struct_fields__
-ROUTE_KEYS = ("model", "base_url", "api_key")
+# These belong to one address: they follow it from model to model, and never go to another.
+CREDENTIAL_KEYS = ("api_key", "api_key_command", "headers")
+ROUTE_KEYS = ("model", "base_url", *CREDENTIAL_KEYS)
+SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 # How the names start that need no provider in front of them.
 BARE_NAMES = {
     "anthropic": r"claude-",
@@ -36,8 +39,12 @@ def provider_of(model: str, base_url: str | None = None) -> str:
 
 
 def configured_keys(config: Config) -> list[str]:
-    everything = (config, *config.overridden_models, *config.replaced_models, *config.models.values())
-    return list(dict.fromkeys(settings.api_key for settings in everything if settings.api_key))
+    """Returns every key in the configuration, those in headers too, so that they can be masked."""
+    keys = []
+    for settings in (config, *config.overridden_models, *config.replaced_models, *config.models.values()):
+        secret_headers = (value for name, value in settings.headers.items() if SECRET_HEADER.search(name))
+        keys += [settings.api_key, *(value.rpartition(" ")[2] for value in secret_headers)]  # after "Bearer"
+    return list(dict.fromkeys(filter(None, keys)))
 
 
 def override(
@@ -47,12 +54,13 @@ def override(
     name = changes.get("model", "")
     if name in named:
         base = named[name]
-    elif name and "api_key" in changes:
+    elif name and changes.keys() & {"api_key", "api_key_command"}:
         base = ModelSettings(name)  # it brings its own key, which must not reach an inherited URL
     else:
         base = _settings_for(name, earlier) if name else earlier[0]
-    chosen = replace(base, **{"api_key": None, **changes, "model": base.model})
-    return replace(chosen, api_key=chosen.api_key or _key_for(chosen, [base, *earlier, *named.values()]))
+    no_credentials: dict[str, Any] = {"api_key": None, "api_key_command": None, "headers": {}}
+    chosen = replace(base, **{**no_credentials, **changes, "model": base.model})
+    return _with_credentials(chosen, [base, *earlier, *named.values()])
 
 
 def _settings_for(name: str, earlier: Sequence[ModelSettings]) -> ModelSettings:
@@ -68,9 +76,12 @@ def _settings_for(name: str, earlier: Sequence[ModelSettings]) -> ModelSettings:
     return ModelSettings(name)
 
 
-def _key_for(chosen: ModelSettings, known: Sequence[ModelSettings]) -> str | None:
-    address = _address(chosen)
-    return next((each.api_key for each in known if each.api_key and _address(each) == address), None)
+def _with_credentials(chosen: ModelSettings, known: Sequence[ModelSettings]) -> ModelSettings:
+    """Fills in the key and the headers from the first settings that have them for the same address."""
+    same_address = [each for each in (chosen, *known) if _address(each) == _address(chosen)]
+    keyed = next((each for each in same_address if each.api_key or each.api_key_command), chosen)
+    headers = next((each.headers for each in same_address if each.headers), {})
+    return replace(chosen, api_key=keyed.api_key, api_key_command=keyed.api_key_command, headers=headers)
 
 
 def _address(settings: ModelSettings) -> tuple[str, str]:

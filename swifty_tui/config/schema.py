@@ -25,6 +25,8 @@ class ModelSettings(Record):
     max_output_tokens: Count | None = None
     reasoning_effort: str | None = None
     vision: bool | None = None  # for a model that neither its server nor litellm describes
+    headers: dict[str, str] = field(default_factory=dict)
+    api_key_command: str | None = None
 
 
 class PermissionRule(Record):

@@ -7,8 +7,9 @@ from typing import Literal
 from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import Message, Model, ModelError, Request, ToolSpec
-from swifty_tui.llm.keys import key_variables
-from swifty_tui.llm.servers import ModelList, OllamaDetails, OllamaList, fetch
+from swifty_tui.llm.keys import first_set, key_variables
+from swifty_tui.llm.route import OLLAMA, route_for
+from swifty_tui.llm.servers import served_models
 from swifty_tui.protocol.values import FoundModel
 
 USUAL_MODELS = (
@@ -23,6 +24,7 @@ USUAL_MODELS = (
     "zai/glm-5.4",
     "groq/openai/gpt-oss-120b",
 )
+LOCAL_PROVIDERS = {"Ollama": OLLAMA, "llama.cpp": "llamafile", "LM Studio": "lm_studio"}
 MOST_MODELS_A_SERVER = 8
 TRIAL_SECONDS = 120  # a local server may have to load the model first
 TRIAL_OUTPUT_TOKENS = 64
@@ -47,33 +49,30 @@ async def find_models(
 ) -> tuple[FoundModel, ...]:
     found = []
     for model in USUAL_MODELS:
-        if variable := next(filter(environment.get, key_variables(model.partition("/")[0])), None):
+        if variable := first_set(environment, key_variables(model.partition("/")[0])):
             found.append(FoundModel(model, variable))
+    if host := environment.get("OLLAMA_HOST"):
+        local_servers = [
+            _at_host(server, host) if server.kind == "Ollama" else server for server in local_servers
+        ]
     for served in await asyncio.gather(*map(_models_on, local_servers)):
         found += served[:MOST_MODELS_A_SERVER]
     return tuple(found)
 
 
+def _at_host(ollama: LocalServer, host: str) -> LocalServer:
+    """Applies OLLAMA_HOST, which may leave out the scheme, the host or the port."""
+    if "://" not in host:
+        name, _, port = host.partition(":")
+        host = f"http://{name or '127.0.0.1'}:{port or 11434}"
+    return LocalServer(ollama.kind, host.replace("//0.0.0.0", "//127.0.0.1").rstrip("/"))
+
+
 async def _models_on(server: LocalServer) -> list[FoundModel]:
-    if server.kind == "Ollama":
-        names = await _ollama_models(server.url)
-        return [FoundModel(f"ollama_chat/{name}", server.kind, server.url) for name in names]
-    # Not "openai/", or OPENAI_API_KEY would go to whatever listens on the port. A llamafile is llama.cpp.
-    provider = "lm_studio" if server.kind == "LM Studio" else "llamafile"
-    listed = await fetch(f"{server.url}/v1/models", ModelList)
-    names = [model.id for model in (listed.data if listed else ()) if "embed" not in model.id]
-    return [FoundModel(f"{provider}/{name}", server.kind, f"{server.url}/v1") for name in names]
-
-
-async def _ollama_models(url: str) -> list[str]:
-    listed = await fetch(f"{url}/api/tags", OllamaList)
-    names = [model.name for model in (listed.models if listed else ())]
-    details = await asyncio.gather(
-        *(fetch(f"{url}/api/show", OllamaDetails, body={"model": n}) for n in names)
-    )
-    # An old Ollama lists no capabilities at all.
-    abilities = [(detail and detail.capabilities) or ("tools",) for detail in details]
-    return [name for name, able in zip(names, abilities, strict=True) if "tools" in able]
+    provider = LOCAL_PROVIDERS[server.kind]
+    url = server.url if provider == OLLAMA else f"{server.url}/v1"
+    names = await served_models(route_for(ModelSettings(f"{provider}/", url), {}))
+    return [FoundModel(f"{provider}/{name}", server.kind, url) for name in names]
 
 
 async def try_model(model: Model, settings: ModelSettings) -> str | None:

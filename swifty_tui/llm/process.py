@@ -3,22 +3,19 @@
 import asyncio
 import contextlib
 import itertools
-import os
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
 
-from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm import channel
+from swifty_tui.llm.base_model import BaseModel, SecretListener
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError, ModelInfo, Request
-from swifty_tui.llm.model_info import ModelInfoCache
 
 
-class ChildProcessModel:
-    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
-        self._environment = environment
-        self._infos = ModelInfoCache(environment)
+class ChildProcessModel(BaseModel):
+    def __init__(self, environment: Mapping[str, str], on_secret: SecretListener | None = None) -> None:
+        super().__init__(environment, on_secret)
         self._ids = itertools.count()
         self._child: _Child | None = None
 
@@ -30,11 +27,8 @@ class ChildProcessModel:
         with contextlib.suppress(ModelError):  # the first request will report it
             self._running()
 
-    async def describe(self, settings: ModelSettings) -> ModelInfo:
-        return await self._infos.gather(settings)
-
-    async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
-        job = channel.Complete(next(self._ids), request, await self._infos.known(request.settings))
+    async def send(self, request: Request, info: ModelInfo, on_delta: Callable[[Delta], None]) -> Completion:
+        job = channel.Complete(next(self._ids), request, info)
         return await self._running().complete(job, on_delta)
 
     async def close(self) -> None:
@@ -65,6 +59,7 @@ class _Child:
                 stderr=subprocess.DEVNULL,
                 cwd="/",
                 env=environment,
+                umask=0o077,  # for a subscription's token file, which litellm writes
                 start_new_session=True,
             )
         self._inboxes: dict[int, asyncio.Queue[Delta | Completion | Failure]] = {}

@@ -73,3 +73,17 @@ def test_whatever_the_layers_say_a_key_goes_only_where_it_was_given(project, pro
                 assert chosen.base_url == URL
             if chosen.api_key == "anthropic-key":
                 assert (chosen.base_url, chosen.model.partition("/")[0]) == (None, "anthropic")
+
+
+def test_headers_and_a_key_command_stay_with_their_url(project, user_file):
+    headers = {"X-Team": "blue", "Authorization": "Bearer header-key"}
+    written = {"model": "openai/mine", "base_url": URL, "api_key_command": "pass llm", "headers": headers}
+    user_file.write_text(yaml.safe_dump(written))
+    config = load_config(project).config
+    sibling = ModelSettings("openai/sibling", URL, headers=headers, api_key_command="pass llm")
+    assert choose_model(config, "openai/sibling") == sibling
+    assert choose_model(config, "groq/any") == ModelSettings("groq/any")
+    assert choose_model(load_config(project, {"base_url": OTHER}).config) == ModelSettings(
+        "openai/mine", OTHER
+    )
+    assert configured_keys(config) == ["header-key"]

@@ -52,7 +52,7 @@ async def test_nothing_is_offered_that_cannot_work(server):
 
 
 async def test_a_trial_passes_or_says_why_not(server):
-    model = LiteLLMModel()
+    model = LiteLLMModel({})
     server.script("OK", fail(401, "Unknown key"))
     assert await try_model(model, server.settings("anthropic")) is None
     assert "refused the key" in await try_model(model, server.settings())

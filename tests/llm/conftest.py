@@ -1,3 +1,4 @@
+import os
 import socket
 
 import pytest
@@ -7,7 +8,7 @@ from swifty_tui.llm.child.client import LiteLLMModel
 
 @pytest.fixture
 async def model():
-    model = LiteLLMModel()
+    model = LiteLLMModel(os.environ)
     yield model
     await model.close()
 

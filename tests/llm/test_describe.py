@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from swifty_tui.config.schema import ModelSettings
-from tests.support.model_calls import closed_port
+from swifty_tui.llm.route import PROVIDER_URLS
+from tests.support.model_calls import ask, closed_port
 from tests.support.model_server import KEY
 
 LLAMA = {"/props": {"default_generation_settings": {"n_ctx": 8192}, "modalities": {"vision": True}}}
@@ -120,9 +121,10 @@ async def test_an_absent_or_odd_server_leaves_the_default(model, server):
 def test_describing_does_not_import_litellm():
     script = """
 import asyncio, sys
-from swifty_tui.llm.child.client import LiteLLMModel, ModelSettings
+from swifty_tui.config.schema import ModelSettings
+from swifty_tui.llm.child.client import LiteLLMModel
 from swifty_tui.llm.process import ChildProcessModel
-for model in LiteLLMModel(), ChildProcessModel():
+for model in LiteLLMModel({}), ChildProcessModel({}):
     assert asyncio.run(model.describe(ModelSettings("openai/gpt-4o"))).input_price
 assert not {"litellm", "httpx", "aiohttp"} & set(sys.modules)
 """
@@ -134,3 +136,87 @@ async def test_a_long_prompt_has_its_own_price(model):
     assert info.dollars(1_000, prompt_size=300_000) == pytest.approx(
         2 * info.dollars(1_000, prompt_size=100_000)
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "relative"),
+    [
+        ("anthropic/claude-sonnet-5-6", "claude-sonnet-5-5"),
+        ("claude-haiku-7-20280101", "claude-haiku-5-5"),
+        ("openrouter/anthropic/claude-opus-6.1", "opus-5"),
+        ("openai/gpt-6.9-sol", "gpt-6.2-sol"),
+        ("openai/gpt-7-mini", "gpt-5.4-mini"),
+        ("zai/glm-6", "glm-5.4"),
+    ],
+)
+async def test_a_model_newer_than_the_table_is_taken_to_be_like_its_family(model, name, relative):
+    info = await model.describe(ModelSettings(name))
+    assert relative in info.relative
+    assert relative in info.window_source
+    assert info.window > 128_000
+    assert info.input_price
+
+
+PRICING = {"prompt": "0.000002", "completion": "0.00001", "input_cache_read": "0.0000005"}
+
+
+@pytest.mark.parametrize(
+    ("name", "page", "header"),
+    [
+        (
+            "anthropic/new",
+            {"data": [{"id": "new", "max_input_tokens": 777_000, "max_tokens": 9_000}]},
+            "x-api-key",
+        ),
+        ("gemini/new", {"models": [{"name": "models/new", "inputTokenLimit": 777_000}]}, "x-goog-api-key"),
+        ("groq/new", {"data": [{"id": "new", "context_window": 777_000}]}, "authorization"),
+        (
+            "mistral/new",
+            {"data": [{"id": "new", "type": "base", "max_context_length": 777_000}]},
+            "authorization",
+        ),
+        ("openrouter/a/new", {"data": [{"id": "a/new", "context_length": 777_000}]}, "authorization"),
+    ],
+)
+async def test_a_provider_is_asked_about_a_model_that_the_table_lacks(
+    model, server, monkeypatch, name, page, header
+):
+    monkeypatch.setitem(PROVIDER_URLS, name.partition("/")[0], f"{server.url}/v1")
+    server.pages["/v1/models"] = page
+    info = await model.describe(ModelSettings(name, api_key=KEY))
+    assert (info.window, info.window_source) == (777_000, "server")
+    assert await model.list_models(ModelSettings(name, api_key=KEY)) == (name,)
+    assert all(KEY in headers[header] for _, headers, _ in server.visits)
+
+
+async def test_a_providers_own_prices_are_used(model, server):
+    entry = {"id": "scripted", "context_length": 9_000, "pricing": PRICING}
+    server.pages["/v1/models"] = {"data": [entry | {"architecture": {"input_modalities": ["text", "image"]}}]}
+    server.script("Hi")
+    info, reply = await model.describe(server.settings()), await ask(model, server.settings())
+    assert (info.output_price, info.cache_read_price, info.sees_images) == (pytest.approx(5), 0.25, True)
+    assert reply.cost == pytest.approx(reply.usage.prompt_tokens * 2e-6 + 1e-5)
+
+
+async def test_the_list_of_models_has_only_chat_models(model, server):
+    server.pages["/v1/models"] = {"data": [{"id": "b"}, {"id": "text-embedding-3"}, {"id": "Qwen/a"}]}
+    assert await model.list_models(server.settings()) == ("openai/Qwen/a", "openai/b")
+
+
+async def test_the_table_lists_the_models_of_a_provider_that_cannot_be_asked(model, server):
+    assert "anthropic/claude-sonnet-5-5" in await model.list_models(ModelSettings("claude-haiku-4-5"))
+    assert "chatgpt/gpt-6.2-sol" in await model.list_models(ModelSettings("chatgpt/gpt-5.5"))
+    assert await model.list_models(server.settings()) == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "efforts"),
+    [
+        ("anthropic/claude-sonnet-5-5", ("low", "medium", "high", "xhigh", "max")),
+        ("moonshot/kimi-k3", ("low", "high", "max")),
+        ("openai/gpt-4o", ()),
+        ("openai/unheard-of", None),
+    ],
+)
+async def test_the_table_says_which_efforts_a_model_takes(model, name, efforts):
+    assert (await model.describe(ModelSettings(name))).efforts == efforts

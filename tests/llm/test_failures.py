@@ -1,12 +1,14 @@
 import email.utils
+import importlib.util
+import json
 import time
 
 import pytest
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm.interface import ToolSpec
+from swifty_tui.llm.interface import Image, Message, ToolCall, ToolSpec
 from swifty_tui.llm.keys import provider_keys
-from tests.support.model_calls import READ, ask, both_apis, closed_port, failure_of, user
+from tests.support.model_calls import READ, ask, both_apis, closed_port, failure_of, result, user
 from tests.support.model_server import KEY, ModelServer, fail
 
 OVERFLOWS = [
@@ -78,7 +80,13 @@ async def test_other_wordings_of_overflow(model, server, message, limit, counted
         (404, "Not Found", "fatal", "Check base_url"),
         (307, "Moved", "fatal", "Check base_url"),
         (429, "insufficient_quota", "fatal", "out of credit"),
-        (400, "First line\nsecond line", "fatal", "First line second line"),
+        (400, "First line\nsecond line", "rejected", "First line second line"),
+        (422, "Content blocked by our filter", "rejected", "blocked"),
+        (403, "Your input was flagged for harassment", "rejected", "flagged"),
+        (400, "Unsupported parameter: 'stream_options'", "fatal", "Unsupported parameter"),
+        (400, "Invalid value for reasoning_effort", "fatal", "reasoning_effort"),
+        (400, "registry.ollama.ai/library/x does not support tools", "fatal", "tools"),
+        (402, "This request requires more credits. You can only afford 12.", "fatal", "out of credit"),
         (400, "exceed context limit: 10 + 9000 > 8192", "fatal", "Lower max_output_tokens"),
     ],
 )
@@ -166,3 +174,59 @@ async def test_a_mistake_in_the_settings_says_what_to_change_without_a_request(m
 def test_provider_keys_are_found_by_their_variables():
     environment = {"GROQ_API_KEY": "a\n", "ANTHROPIC_AUTH_TOKEN": "b", "XAI_API_KEY": "", "PATH": "/bin"}
     assert provider_keys(environment) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("api", "message", "index", "about_image"),
+    [
+        ("anthropic", "messages.2.content.2.image.source.base64: Could not process image", 2, True),
+        ("anthropic", "messages.1.content.0.text: refused", 1, False),
+        ("anthropic", "messages.2.content.3.text: refused", None, False),  # that turn holds two of ours
+        ("anthropic", "messages.99: refused", None, False),
+        ("openai", "Invalid 'messages[1].content': refused", 0, False),
+        ("openai", "Invalid 'messages[4].content[1].image_url': not a picture", 2, True),
+        ("openai", "You uploaded an unsupported image.", None, True),
+    ],
+)
+async def test_a_rejection_names_our_message(model, server, tmp_path, api, message, index, about_image):
+    (tmp_path / "cut.png").write_bytes(b"\x89PNG")
+    picture = Image(str(tmp_path / "cut.png"), "image/png", 4)
+    calling = Message("assistant", "Looking.", calls=(ToolCall("a", "ReadFile", "{}"),))
+    history = [user("Go"), calling, result("a", images=(picture,)), user("And?")]
+    server.script(fail(400, message))
+    failure = await failure_of(model, server.settings(api, vision=True), *history)
+    assert (failure.kind, failure.message_index, failure.about_image) == ("rejected", index, about_image)
+
+
+@pytest.mark.parametrize(("status", "provider"), [(429, "openai"), (413, "groq")])
+async def test_a_request_above_the_limit_for_a_minute_is_an_overflow(model, server, status, provider):
+    server.script(
+        fail(status, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 95000.")
+    )
+    failure = await failure_of(model, server.settings(model=f"{provider}/m"))
+    assert (failure.kind, failure.limit, len(server.requests)) == ("overflow", 30_000, 1)
+
+
+@pytest.mark.parametrize(
+    ("quota", "limit", "kind", "words", "wait"),
+    [
+        ("GenerateRequestsPerMinutePerProjectPerModel", 5, "transient", "Rate limited", 17),
+        ("GenerateRequestsPerDayPerProjectPerModel", 20, "fatal", "Today's quota", None),
+        ("GenerateRequestsPerMinutePerProjectPerModel", 0, "fatal", "no quota", None),
+    ],
+)
+async def test_only_some_of_geminis_quotas_are_final(model, server, quota, limit, kind, words, wait):
+    message = f"You exceeded your current quota, please check your plan.\n* Quota exceeded, limit: {limit}"
+    details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "17s"}]
+    error = {"code": 429, "message": message, "status": "RESOURCE_EXHAUSTED", "details": details}
+    body = json.dumps({"error": error}, indent=2).encode()
+    server.pages["/v1/models/gemini-pro-latest:streamGenerateContent"] = (429, "application/json", body)
+    failure = await failure_of(model, server.settings(model="gemini/gemini-pro-latest"))
+    assert (failure.kind, failure.retry_after) == (kind, wait)
+    assert words in failure.message
+
+
+@pytest.mark.skipif(importlib.util.find_spec("google") is not None, reason="Google's library is installed")
+async def test_vertex_says_what_to_install(model):
+    failure = await failure_of(model, ModelSettings("vertex_ai/gemini-2.5-pro"))
+    assert (failure.kind, "swifty-tui[vertex]" in failure.message) == ("fatal", True)

@@ -25,7 +25,7 @@ async def test_the_life_of_a_child(server, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     encoding()  # which the scripted server uses, and which sets a variable of its own
     environment = dict(os.environ)
-    model = ChildProcessModel()
+    model = ChildProcessModel(os.environ)
 
     doomed = asyncio.create_task(failure_of(model, server.settings()))
     await until(lambda: model.pid)
@@ -59,10 +59,10 @@ async def test_the_life_of_a_child(server, tmp_path, monkeypatch, capfd):
 
 async def test_the_child_ends_when_its_parent_is_killed():
     script = """
-import asyncio
+import asyncio, os
 from swifty_tui.llm.process import ChildProcessModel
 async def main():
-    model = ChildProcessModel()
+    model = ChildProcessModel(os.environ)
     warming = asyncio.create_task(model.warm_up())
     await asyncio.sleep(0.2)
     print(model.pid, flush=True)

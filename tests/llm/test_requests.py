@@ -6,11 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.llm.child.wire import completion_arguments
-from swifty_tui.llm.interface import Image, Message, ModelInfo, ToolCall
+from swifty_tui.llm.child.arguments import Call
+from swifty_tui.llm.child.patches import load_litellm
+from swifty_tui.llm.child.workarounds import Workarounds
+from swifty_tui.llm.interface import Image, LoadedTool, Message, ModelInfo, ToolCall, ToolSpec
 from swifty_tui.llm.route import route_for
-from tests.support.model_calls import ask, assistant, both_apis, request, result, user
-from tests.support.model_server import KEY, call, say
+from tests.support.model_calls import READ, ask, assistant, both_apis, request, result, user
+from tests.support.model_replies import chat_stream
+from tests.support.model_server import call, say
 
 SEEING = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonnet-4-6"}
 
@@ -132,9 +135,12 @@ async def test_an_output_limit_is_sent_only_where_it_is_needed_or_wanted(model, 
 
 def test_only_openai_itself_is_asked_to_store_nothing():
     def store(settings):
-        return completion_arguments(request(settings), route_for(settings, {}), ModelInfo()).get("store")
+        made = Call(request(settings), route_for(settings, {}), ModelInfo(), Workarounds())
+        return made.arguments().get("store")
 
+    load_litellm()
     assert store(ModelSettings("openai/gpt-6.2-sol")) is False
+    assert store(ModelSettings("azure/gpt-5.5", "https://mine.openai.azure.com")) is False
     assert store(ModelSettings("openai/gpt-6.2-sol", "http://models.invalid/v1")) is None
 
 
@@ -154,26 +160,91 @@ async def test_a_history_with_calls_can_be_sent_without_tools(model, server, api
     assert (await ask(model, server.settings(api), user("Go"), calling("a"), result("a"), tools=())).text
 
 
-@both_apis
-async def test_the_key_is_the_configured_one_then_the_variable_then_none(model, server, api, monkeypatch):
-    await ask(model, server.settings(api, api_key=None))
-    monkeypatch.setenv(f"{api.upper()}_API_KEY", "dummy-from-the-environment")
-    await ask(model, server.settings(api, api_key=None))
-    await ask(model, server.settings(api))
-    sent = [(r.headers.get("x-api-key") or r.headers["authorization"]).split()[-1] for r in server.requests]
-    assert sent == ["no-key", "dummy-from-the-environment", KEY]
-
-
-@pytest.mark.parametrize("provider", ["llamafile", "lm_studio", "hosted_vllm"])
-async def test_a_local_provider_is_not_sent_the_openai_key(model, server, provider, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy-from-the-environment")
-    completion = await ask(model, server.settings(model=f"{provider}/small", api_key=None))
-    assert "dummy-from" not in str([server.requests[0].headers, [dict(visit[1]) for visit in server.visits]])
-    assert server.requests[0].tools == ["ReadFile"]
-    assert completion.usage
-
-
 @pytest.mark.parametrize("name", ["small", "Qwen/Qwen3-8B"])
 async def test_a_served_model_needs_no_provider_prefix(model, server, name):
     await ask(model, server.settings(model=name))
     assert server.requests[0].body["model"] == name
+
+
+@pytest.mark.parametrize(
+    ("api", "name"),
+    [("openai", "mistral/mistral-large-latest"), ("anthropic", "anthropic/m"), ("openai", "gpt-4o")],
+)
+async def test_calls_that_another_provider_made_get_ids_that_this_one_takes(model, server, api, name):
+    ids = ["functions.ReadFile:0", "functions.ReadFile.0", "call_" + "x" * 80, "abcDEF123"]
+    for _ in range(2):
+        await ask(model, server.settings(api, model=name), user("Go"), calling(*ids), *map(result, ids))
+    assert server.requests[1].extends(server.requests[0])
+    assert server.requests[0].messages[1].calls[-1].id == "abcDEF123"
+
+
+@pytest.mark.parametrize("provider", ["openai", "vercel_ai_gateway", "openrouter", "litellm_proxy"])
+async def test_claude_behind_a_gateway_gets_cache_marks(model, server, provider):
+    server.pages["/v1/chat/completions"] = chat_stream({"content": "Hi"})
+    settings = server.settings(model=f"{provider}/anthropic/claude-sonnet-5-5")
+    await ask(model, settings, user("Go"), calling("a"), result("a"), breakpoints=(0, 2))
+    sent = server.visits[-1][2]["messages"]
+    marked = [each["role"] for each in sent if "cache_control" in str(each.get("content"))]
+    assert marked == ["system", "user", "tool"]
+
+
+async def test_an_hours_cache_is_asked_for_and_priced(model, server):
+    settings = server.settings("anthropic", model="anthropic/claude-sonnet-4-6")
+    server.script("One")
+    reply = await ask(model, settings, user("word " * 2000), breakpoints=(0,), cache_seconds=3_600)
+    assert server.requests[0].cache_lifetimes == ["1h", "1h"]
+    assert reply.cost == pytest.approx(reply.usage.prompt_tokens * 6e-6 + 15e-6)
+
+
+@pytest.mark.parametrize(
+    ("api", "name", "limit"), [("anthropic", "claude-sonnet-5-5", 1), ("openai", "gpt-4o", 16)]
+)
+async def test_a_refresh_differs_only_in_its_output_limit(model, server, api, name, limit):
+    settings = server.settings(api, model=f"{api}/{name}", reasoning_effort="high")
+    assert (await model.describe(settings)).cache_refreshable
+    await ask(model, settings, breakpoints=(0,))
+    refreshed = await ask(model, settings, breakpoints=(0,), refresh_only=True)
+    first, second = (sent.body for sent in server.requests)
+    assert second == first | {"max_tokens": limit}
+    assert refreshed.usage.cached_tokens == server.requests[0].tokens
+
+
+async def test_claude_loads_a_tool_without_losing_its_cache(model, server):
+    loaded = (LoadedTool("a", ToolSpec("mcp__a__b", "Deferred.", {"type": "object"})), LoadedTool("a", READ))
+    claude = server.settings("anthropic", model="anthropic/claude-sonnet-5-5")
+    history = [user("Go"), calling("a", "b"), result("a", "Loaded it."), result("b")]
+    await ask(model, claude, user("Go"), breakpoints=(0,))
+    await ask(model, claude, *history, breakpoints=(2,), loaded_tools=loaded)
+    await ask(model, server.settings(), *history, loaded_tools=loaded)
+    before, after, elsewhere = server.requests
+    assert (after.deferred, after.messages[2].references) == (["mcp__a__b"], ("mcp__a__b",))
+    assert after.cached == before.tokens
+    assert "Loaded it." in after.text
+    assert (elsewhere.tools, elsewhere.messages[2].text) == (["ReadFile"], "Loaded it.")
+
+
+@pytest.mark.parametrize(
+    ("name", "effort", "thinking"),
+    [
+        ("claude-sonnet-5-5", None, {"type": "adaptive", "display": "summarized"}),
+        ("claude-sonnet-5-6", None, {"type": "adaptive", "display": "summarized"}),
+        ("claude-sonnet-5-6", "low", {"type": "adaptive", "display": "summarized"}),
+        ("claude-sonnet-4-6", None, None),  # it does not think unless it is told to
+    ],
+)
+async def test_claude_is_asked_to_show_its_thinking_and_stream_its_calls(
+    model, server, name, effort, thinking
+):
+    reply = await ask(model, server.settings("anthropic", model=name, reasoning_effort=effort))
+    body = server.requests[0].body
+    assert (body.get("thinking"), body.get("output_config", {}).get("effort")) == (thinking, effort)
+    assert body["tools"][0]["eager_input_streaming"] is True
+    assert reply.cost
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-4o", "mistral/mistral-large-latest"])
+async def test_a_conversation_keeps_one_cache_key(model, server, name):
+    for conversation, text in (("one", "A"), ("one", "B"), ("two", "A")):
+        await ask(model, server.settings(model=name), user(text), conversation=conversation)
+    first, second, other = (sent.body["prompt_cache_key"] for sent in server.requests)
+    assert first == second != other

@@ -69,9 +69,18 @@ async def test_an_early_finish_is_reported_even_in_the_middle_of_a_call(model, s
 
 
 @both_apis
-@pytest.mark.parametrize("reply", [say("Half", cut=True), say(""), say(" \n", "Only thought.")])
-async def test_a_cut_or_empty_reply_is_transient(model, server, api, reply):
+@pytest.mark.parametrize("reply", [say(""), say(" \n", "Only thought.")])
+async def test_an_empty_reply_comes_with_its_usage_and_cost(model, server, api, reply):
     server.script(reply)
+    name = {"openai": "gpt-4o", "anthropic": "claude-sonnet-4-6"}[api]
+    completion = await ask(model, server.settings(api, model=name))
+    assert (completion.text.strip(), completion.usage.prompt_tokens) == ("", server.requests[0].tokens)
+    assert completion.cost
+
+
+@both_apis
+async def test_a_cut_reply_is_transient(model, server, api):
+    server.script(say("Half", cut=True))
     assert (await failure_of(model, server.settings(api))).kind == "transient"
     assert len(server.requests) == 1
 
@@ -87,7 +96,7 @@ async def test_a_stream_that_closes_cleanly_without_finishing_is_transient(model
 @both_apis
 @pytest.mark.parametrize("moment", ["gate", "hold"])
 async def test_silence_times_out(server, api, moment):
-    model = LiteLLMModel(silence=0.1)
+    model = LiteLLMModel({}, silence=0.1)
     server.script(say("Half", **{moment: threading.Event()}))
     failure = await failure_of(model, server.settings(api))
     await model.close()

@@ -50,3 +50,14 @@ def closed_port():
     holder = socket.socket()
     holder.bind(("127.0.0.1", 0))
     return holder, f"http://127.0.0.1:{holder.getsockname()[1]}"
+
+
+def shown(deltas):
+    """Returns the reasoning and the text that a front end shows after these deltas."""
+    texts = {"reasoning": "", "text": "", "call": ""}
+    for delta in deltas:
+        if delta.kind == "retract":
+            texts = dict.fromkeys(texts, "")
+        else:
+            texts[delta.kind] += delta.text
+    return texts["reasoning"], texts["text"]

@@ -108,6 +108,8 @@ def anthropic_stream(reply, received):
         usage["input_tokens"] = received.tokens - received.cached - received.cache_written
         usage["cache_read_input_tokens"] = received.cached
         usage["cache_creation_input_tokens"] = received.cache_written
+        lifetime = "1h" if "1h" in received.cache_lifetimes else "5m"
+        usage["cache_creation"] = {f"ephemeral_{lifetime}_input_tokens": received.cache_written}
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": received.body["model"]}
     content = [event("message_start", message={**message, "content": [], "usage": usage})]
     indexes = itertools.count()
@@ -123,6 +125,39 @@ def anthropic_stream(reply, received):
     stop = {"stop_reason": ANTHROPIC_FINISH[_finish(reply)], "stop_sequence": None}
     output = {"output_tokens": _output_tokens(reply) if reply.usage else 0}
     return content, [event("message_delta", delta=stop, usage=output), event("message_stop")]
+
+
+def event_stream(*events):
+    """Returns a page for `ModelServer.pages` that streams these events as they are."""
+    return "text/event-stream", "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+
+
+def chat_stream(*deltas, finish="tool_calls", **usage):
+    head = {"id": "1", "created": 1, "model": "m", "object": "chat.completion.chunk"}
+    usage = {"prompt_tokens": 50, "completion_tokens": 5, "total_tokens": 55} | usage
+    ending = {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    return event_stream(*({**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas), ending)
+
+
+def responses_stream(**text_by_phase):
+    """Returns a page that streams messages as OpenAI's Responses API does."""
+    response = {"id": "r", "created_at": 1, "object": "response", "model": "m", "output": []}
+    events, output = [{"type": "response.created", "response": response}], []
+    for index, (phase, text) in enumerate(text_by_phase.items()):
+        item = {"type": "message", "id": f"m{index}", "role": "assistant", "phase": phase, "content": []}
+        place = {"output_index": index, "content_index": 0, "item_id": item["id"]}
+        output.append(
+            item
+            | {"status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]}
+        )
+        events += [
+            {"type": "response.output_item.added", "output_index": index, "item": item},
+            {"type": "response.output_text.delta", "delta": text, **place},
+            {"type": "response.output_item.done", "output_index": index, "item": output[-1]},
+        ]
+    usage = {"input_tokens": 50, "output_tokens": 5, "total_tokens": 55}
+    completed = response | {"status": "completed", "output": output, "usage": usage}
+    return event_stream(*events, {"type": "response.completed", "response": completed})
 
 
 def _event(data):

@@ -4,6 +4,7 @@ import re
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,12 +12,18 @@ import msgspec
 from swifty_tui.llm.tokens import FRAME_TOKENS, IMAGE_TOKENS, count_tokens
 
 SHARED_KEYS = {"model", "messages", "tools", "tool_choice", "stream", "max_tokens", "temperature"}
-OPENAI_KEYS = SHARED_KEYS | {"stream_options", "max_completion_tokens", "reasoning_effort"}
+OPENAI_KEYS = SHARED_KEYS | {
+    "stream_options",
+    "max_completion_tokens",
+    "reasoning_effort",
+    "prompt_cache_key",
+}
+OPENROUTER_KEYS = {"usage"}
 ANTHROPIC_KEYS = SHARED_KEYS | {"system", "thinking", "output_config"}
 OPENAI_MESSAGE_KEYS = {
     "system": {"role", "content"},
     "user": {"role", "content"},
-    "assistant": {"role", "content", "tool_calls"},
+    "assistant": {"role", "content", "tool_calls", "reasoning_content"},
     "tool": {"role", "content", "tool_call_id"},
 }
 ANTHROPIC_BLOCK_KEYS = {
@@ -28,6 +35,17 @@ ANTHROPIC_BLOCK_KEYS = {
 }
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 ANTHROPIC_CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
+ANTHROPIC_TOOL_KEYS = {
+    "name",
+    "description",
+    "input_schema",
+    "type",
+    "cache_control",
+    "eager_input_streaming",
+    "defer_loading",
+}
+MISTRAL_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
+LONGEST_GPT_CALL_ID = 40
 MOST_CACHE_MARKS = 4
 
 _token_counts: dict[int, int] = {}
@@ -51,6 +69,7 @@ class SentMessage:
     call_id: str = ""
     images: int = 0
     thinking: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()  # the deferred tools that a result loads
 
 
 class Block(NamedTuple):
@@ -70,6 +89,8 @@ class Received:
     system: str = ""
     tools: list[str] = field(default_factory=list)
     definitions: list[str] = field(default_factory=list)
+    deferred: list[str] = field(default_factory=list)  # defined with defer_loading, outside the cached prefix
+    cache_lifetimes: list[str] = field(default_factory=list)  # of each cache mark, "5m" or "1h"
     messages: list[SentMessage] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=lambda: [Block(0, 0, False)])
     tokens: int = 0
@@ -105,6 +126,9 @@ class Received:
         last = self.blocks[-1]
         tokens = last.tokens + _tokens(text) + FRAME_TOKENS + extra_tokens
         self.blocks.append(Block(hash((last.prefix, kind, text)), tokens, "cache_control" in (source or ())))
+        if self.blocks[-1].marked:
+            _only(source["cache_control"], {"type", "ttl"})
+            self.cache_lifetimes.append(source["cache_control"].get("ttl", "5m"))
 
 
 def read(received):
@@ -119,6 +143,30 @@ def read(received):
     _require(received.messages and received.messages[0].role == "user", "the first message must be a user's")
     _require(received.messages[-1].role != "assistant", "the conversation must not end with the assistant")
     _check_pairs(received.messages)
+    lifetimes = received.cache_lifetimes
+    _require(set(lifetimes) <= {"1h", "5m"}, "cache_control.ttl: must be 5m or 1h")
+    _require(lifetimes == sorted(lifetimes), "a ttl='1h' block must not come after a ttl='5m' block")
+    _check_family_rules(received)
+
+
+def _check_family_rules(received):
+    """Applies the rules that go with a model's name."""
+    model, messages = received.body["model"].lower(), received.messages
+    ids = [call.id for message in messages for call in message.calls]
+    if "stral" in model:
+        for id in ids:
+            _require(
+                MISTRAL_CALL_ID.fullmatch(id),
+                f"Tool call id was {id} but must be a-z, A-Z, 0-9, with a length of 9.",
+            )
+        roles = [message.role for message in messages]
+        _require(("tool", "user") not in pairwise(roles), "Unexpected role 'user' after role 'tool'")
+    if model.startswith("gpt-"):
+        _require(all(len(id) <= LONGEST_GPT_CALL_ID for id in ids), "tool_calls[0].id: string too long")
+    if model.startswith("deepseek-") and received.api == "openai":
+        replies = [raw for raw in received.body["messages"] if raw["role"] == "assistant"]
+        complaint = "The `reasoning_content` in the thinking mode must be passed back to the API."
+        _require(all("reasoning_content" in raw for raw in replies), complaint)
 
 
 def _tokens(text):
@@ -182,7 +230,8 @@ def _add_call(received, message, call, source=None):
 
 
 def _read_openai(received):
-    _only(received.body, OPENAI_KEYS)
+    _only(received.body, OPENAI_KEYS | (OPENROUTER_KEYS if "x-title" in received.headers else set()))
+    mark_keys = {"cache_control"} if "claude" in received.body["model"] else set()  # as a gateway takes them
     for tool in received.body.get("tools", ()):
         _only(tool, {"type", "function"})
         _only(tool["function"], {"name", "description", "parameters", "strict"})
@@ -191,11 +240,15 @@ def _read_openai(received):
         role, parts = raw["role"], _as_blocks(raw.get("content"))
         _only(raw, OPENAI_MESSAGE_KEYS[role])
         for part in parts:
-            _only(part, {"type", "text", "image_url"} if role == "user" else {"type", "text"})
+            _only(part, {"type", "text"} | ({"image_url"} if role == "user" else set()) | mark_keys)
         images = sum(part["type"] == "image_url" for part in parts)
         message = SentMessage(role, _joined(parts), call_id=raw.get("tool_call_id", ""), images=images)
         _require(message.text or images or raw.get("tool_calls"), f"an empty {role} message")
-        received.add_block(role + message.call_id, message.text, extra_tokens=IMAGE_TOKENS * images)
+        if reasoning := raw.get("reasoning_content", "").strip():
+            message.thinking = (raw["reasoning_content"],)
+            received.add_block("thinking", reasoning)
+        marked = next((part for part in parts if "cache_control" in part), None)
+        received.add_block(role + message.call_id, message.text, marked, IMAGE_TOKENS * images)
         for call in raw.get("tool_calls") or ():
             _only(call, {"id", "type", "function"})
             arguments = msgspec.json.decode(call["function"]["arguments"])
@@ -215,8 +268,13 @@ def _read_anthropic(received):
     budget = body.get("thinking", {}).get("budget_tokens", 0)
     _require(body["max_tokens"] > budget, "`max_tokens` must be greater than `thinking.budget_tokens`")
     for tool in body.get("tools", ()):
-        _only(tool, {"name", "description", "input_schema", "type", "cache_control"})
-        _add_tool(received, tool, tool["input_schema"])
+        _only(tool, ANTHROPIC_TOOL_KEYS)
+        if tool.get("defer_loading"):
+            _require(tool["name"] not in received.tools + received.deferred, "tools: names must be unique")
+            received.deferred.append(tool["name"])
+        else:
+            _add_tool(received, tool, tool["input_schema"])
+    _require(received.tools or not received.deferred, "At least one tool must have defer_loading=false.")
     system = _as_blocks(body.get("system"))
     received.system = _joined(system)
     for block in system:
@@ -259,5 +317,14 @@ def _read_anthropic_block(received, message, block):
             parts = _as_blocks(block.get("content"))
             images = sum(part["type"] == "image" for part in parts)
             result = SentMessage("tool", _joined(parts), call_id=block["tool_use_id"], images=images)
+            result.references = tuple(part["tool_name"] for part in parts if part["type"] == "tool_reference")
+            _require(
+                len(result.references) in (0, len(parts)),
+                "Tool definitions cannot be mixed with other content",
+            )
+            _require(
+                set(result.references) <= set(received.deferred),
+                "Tool reference not found in available tools",
+            )
             received.messages.append(result)
             received.add_block("tool" + result.call_id, result.text, block, IMAGE_TOKENS * images)

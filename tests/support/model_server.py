@@ -55,8 +55,9 @@ class ModelServer:
         self.errors = []  # tracebacks of a `respond` that raised
         self.count = 0
         self.pages = {}  # path -> JSON, or (content type, bytes); these come before the two APIs
+        # A page may also be (status, content type, bytes), or a function from the request's body to a page.
         self.visits = []  # (path, headers, body) of each request for a page
-        self.respond = lambda received: fail(400, "The script has no more replies.")
+        self.respond = lambda received: fail(410, "The script has no more replies.")
         self.closing = threading.Event()
         self._script = collections.deque()
         self._cache = set()
@@ -106,7 +107,7 @@ class ModelServer:
             reply = self.respond(received) if reply is None else reply
         except Exception:
             self.errors.append(traceback.format_exc())
-            reply = fail(400, "The script raised an exception.")
+            reply = fail(410, "The script raised an exception.")
         if isinstance(reply, Refusal):
             received.rejected = reply.message
             return reply
@@ -170,10 +171,12 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self, data=b""):
-        self.server.model.visits.append((self.path, self.headers, json.loads(data) if data else None))
+        self.server.model.visits.append((self.path, self.headers, _decoded(data)))
         page = self.server.model.pages.get(self.path.partition("?")[0])
+        if callable(page):
+            page = page(self.server.model.visits[-1][2])
         if isinstance(page, tuple):
-            self._send(200, *page)
+            self._send(*(200, *page)[-3:])
         else:
             self._send_json(404 if page is None else 200, page or {"error": {"message": "File Not Found"}})
 
@@ -237,6 +240,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self.wfile.write(b"".join(map(_chunk, [*ending, b""])))
+
+
+def _decoded(data):
+    return json.loads(data) if data.startswith(b"{") else data.decode() or None
 
 
 def _chunk(data):

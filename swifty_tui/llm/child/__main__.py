@@ -8,6 +8,7 @@ import traceback
 
 from swifty_tui.llm import channel
 from swifty_tui.llm.child.client import LiteLLMModel
+from swifty_tui.llm.child.patches import hide_openai_variables
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError
 
 
@@ -16,7 +17,7 @@ async def run_job(model: LiteLLMModel, job: channel.Complete, writer: asyncio.St
         writer.write(channel.frame(channel.Answer(job.id, content)))
 
     try:
-        answer(await model.complete(job.request, answer, job.info))
+        answer(await model.send(job.request, job.info, answer))
     except ModelError as error:
         answer(error.failure)
     except Exception as error:  # the parent waits for an answer, whatever happened
@@ -28,7 +29,8 @@ async def run_job(model: LiteLLMModel, job: channel.Complete, writer: asyncio.St
 
 async def serve() -> None:
     reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
-    model = LiteLLMModel(os.environ)
+    model = LiteLLMModel(dict(os.environ))
+    hide_openai_variables()
     warming = asyncio.create_task(model.warm_up())
     tasks: dict[int, asyncio.Task[None]] = {}
     async for job in channel.read_frames(reader, channel.Complete | channel.Cancel):

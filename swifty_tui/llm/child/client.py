@@ -2,26 +2,28 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from swifty_tui.config.schema import ModelSettings
+from swifty_tui.llm.base_model import BaseModel, SecretListener
 from swifty_tui.llm.child.patches import load_litellm
 from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError, ModelInfo, Request
-from swifty_tui.llm.model_info import ModelInfoCache
 
 if TYPE_CHECKING:
     from swifty_tui.llm.child.gateway import Gateway
 
 
-class LiteLLMModel:
+class LiteLLMModel(BaseModel):
     """Calls models through litellm. `silence` overrides how many seconds a stream may say nothing."""
 
-    def __init__(self, environment: Mapping[str, str] = os.environ, silence: float | None = None) -> None:
-        self._environment = environment
+    def __init__(
+        self,
+        environment: Mapping[str, str],
+        on_secret: SecretListener | None = None,
+        silence: float | None = None,
+    ) -> None:
+        super().__init__(environment, on_secret)
         self._silence = silence
-        self._infos = ModelInfoCache(environment)
         self._gateway: Gateway | None = None
         self._used = False
 
@@ -34,14 +36,8 @@ class LiteLLMModel:
                 self._used = True
                 await make_dummy_call()
 
-    async def describe(self, settings: ModelSettings) -> ModelInfo:
-        return await self._infos.gather(settings)
-
-    async def complete(
-        self, request: Request, on_delta: Callable[[Delta], None], info: ModelInfo | None = None
-    ) -> Completion:
+    async def send(self, request: Request, info: ModelInfo, on_delta: Callable[[Delta], None]) -> Completion:
         self._used = True
-        info = info or await self._infos.known(request.settings)
         return await (await self._open()).complete(request, info, on_delta)
 
     async def close(self) -> None:

@@ -1,95 +1,92 @@
-"""Turns a request into litellm's arguments. A longer conversation never changes how its start is sent."""
+"""Turns a request's messages into litellm's. A longer conversation never changes how its start is sent."""
 
 import base64
+import hashlib
 import re
+from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from swifty_tui.llm.child.thinking import with_thinking
-from swifty_tui.llm.interface import Image, Message, ModelInfo, Request, ToolCall, ToolSpec
-from swifty_tui.llm.route import OLLAMA, Route
+from swifty_tui.llm.child.thinking import PLAIN_FIELDS, with_thinking
+from swifty_tui.llm.child.workarounds import Workarounds
+from swifty_tui.llm.interface import Image, LoadedTool, Message, ModelInfo, Request, ToolCall
+from swifty_tui.llm.route import CLAUDE_HOSTS, Route
 
 Json = dict[str, Any]
 
 # Anthropic allows four marks, and the system prompt has one, which covers the tools too.
 MOST_BREAKPOINTS = 3
-USUAL_OUTPUT_TOKENS = 20_000
-# Servers that take the OpenAI API as it is, with models that litellm's table cannot know.
-SELF_HOSTED = {"hosted_vllm", "lm_studio", "llamafile", "openai"}
-OPENAI_MODEL = re.compile(r"/(gpt-(?!oss)|o\d)")
-NO_KEY = "no-key"
-# Mistral, Devstral and their kin refuse a user's message straight after a result, wherever they are served.
-MISTRAL = re.compile(r"stral(?![a-z])", re.IGNORECASE)
+SHORT_CACHE_SECONDS = 300
+SHORT_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
+CLAUDE_CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+GPT_CALL_ID = re.compile(r".{1,40}")
+GPT_WITH_PHASES = re.compile(r"gpt-(5\.3-codex|5\.[4-9]|[6-9])")
 
 
-def completion_arguments(request: Request, route: Route, info: ModelInfo) -> Json:
-    arguments: Json = {
-        "model": route.model,
-        "api_base": route.url,
-        # litellm insists on a key, though a local server needs none.
-        "api_key": request.settings.api_key or (NO_KEY if route.url and not route.key else None),
-        "messages": _Transcript(route, info).build(request),
-        "tools": [_tool(tool, route) for tool in request.tools] or None,
-        "max_tokens": _output_limit(request, route, info),
-        "reasoning_effort": request.settings.reasoning_effort,
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        "drop_params": True,
-        "max_retries": 0,
-    }
-    if route.provider == "openai" and not route.url:
-        arguments["store"] = False  # or the Responses API keeps the conversation; reasoning comes encrypted
-    if route.provider == OLLAMA:
-        arguments["num_ctx"] = request.window
-        arguments["extra_body"] = {"truncate": False}  # an error, in place of quietly losing old messages
-    if route.url and route.provider in SELF_HOSTED and request.settings.reasoning_effort:
-        arguments["allowed_openai_params"] = ["reasoning_effort"]
-    return {name: value for name, value in arguments.items() if value is not None}
+class Transcript:
+    """A request's messages as litellm takes them."""
 
-
-def is_json_object(text: str) -> bool:
-    try:
-        return isinstance(msgspec.json.decode(text), dict)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return False
-
-
-def _output_limit(request: Request, route: Route, info: ModelInfo) -> int | None:
-    """Returns the output limit to send, if one is needed: some servers count it against the window."""
-    wanted = request.max_output_tokens or request.settings.max_output_tokens
-    if not wanted and route.is_claude:
-        wanted = min(max(USUAL_OUTPUT_TOKENS, request.window // 16), request.window // 4)
-    if wanted and route.is_claude and request.settings.reasoning_effort:
-        wanted = max(wanted, USUAL_OUTPUT_TOKENS)  # it must be above the largest thinking budget
-    return wanted and min(wanted, info.max_output_tokens or wanted)
-
-
-class _Transcript:
-    def __init__(self, route: Route, info: ModelInfo) -> None:
+    def __init__(
+        self, request: Request, route: Route, info: ModelInfo, workarounds: Workarounds, uses_responses: bool
+    ) -> None:
+        self._request = request
         self._route = route
+        self._workarounds = workarounds
         self._sees_images = info.sees_images
-        self._messages: list[Json] = []
-        # Few APIs take an image in a tool result, so it follows the round's results as the user's.
-        self._result_images: list[Json] = []
+        self._has_phases = uses_responses and workarounds.sends("phase")
+        self._cache_mark = _cache_mark(request, route, workarounds)
+        self.messages: list[Json] = []
+        self.referenced_tools: list[LoadedTool] = []
+        if info.takes_tool_references and workarounds.sends("tool_reference"):
+            self.referenced_tools = _tools_to_reference(request)
+        # What a result cannot hold, such as an image, follows the round's results as the user's.
+        self._after_results: list[Json] = []
+        self._results_with_images: list[int] = []
+        self._origins: defaultdict[int, list[int]] = defaultdict(list)  # by position in `messages`
+        self._build(request)
 
-    def build(self, request: Request) -> list[Json]:
-        marks = sorted(request.breakpoints)[-MOST_BREAKPOINTS:] if self._route.is_claude else []
+    def origin_of(self, position: int, has_image: bool) -> int | None:
+        """Returns which of the request's messages a provider means by a position, if only one fits."""
+        messages = self._request.messages
+        if self._route.provider in (*CLAUDE_HOSTS, "gemini"):
+            # These APIs count turns, in which all the results and user's messages in a row are one.
+            turns = groupby(range(len(messages)), key=lambda index: messages[index].role == "assistant")
+            candidates = dict(enumerate(list(turn) for _, turn in turns)).get(position, [])
+        else:
+            candidates = self._origins[position]
+        candidates = [index for index in candidates if messages[index].images or not has_image]
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _build(self, request: Request) -> None:
+        marks = sorted(request.breakpoints)[-MOST_BREAKPOINTS:]
         if request.system.strip():
-            part = _text(request.system)
-            self._messages.append({"role": "system", "content": [part]})
-            if self._route.is_claude:
-                _mark(part)
+            self.messages.append({"role": "system", "content": [part := _text(request.system)]})
+            self._mark(part)
         add = {"user": self._add_user, "assistant": self._add_assistant, "tool": self._add_result}
         for index, message in enumerate(request.messages):
             if message.role != "tool":
-                self._add_result_images()
+                self._end_results()
             ending = add[message.role](message)
+            self._origins[len(self.messages) - 1].append(index)
+            if message.role == "tool" and message.images:
+                self._results_with_images.append(index)
             if index in marks:
-                _mark(ending)
-        self._add_result_images()
-        return self._messages if self._route.is_claude else list(map(_with_plain_text, self._messages))
+                self._mark(ending)
+        self._end_results()
+        if not self._route.is_claude:
+            self.messages = list(map(_with_plain_text, self.messages))
+
+    def _mark(self, piece: Json) -> None:
+        if not self._cache_mark:
+            return
+        if self._route.provider not in CLAUDE_HOSTS and isinstance(piece.get("content"), str):
+            # A gateway looks for marks only on the parts of a message.
+            piece["content"] = [_text(piece["content"]) | {"cache_control": self._cache_mark}]
+        else:
+            piece["cache_control"] = self._cache_mark
 
     # Each of these three returns the piece that a cache mark for the message would go on.
 
@@ -100,42 +97,84 @@ class _Transcript:
         return parts[-1]
 
     def _add_assistant(self, message: Message) -> Json:
+        calls = list(map(self._call, message.calls))
         # The text is one string, since only then does litellm put thinking back in the middle of it.
-        calls = list(map(_call, message.calls))
         text = message.text if message.text.strip() else None if calls else "(no reply)"
-        if self._last_role() == "assistant" and not self._route.is_claude:  # for Claude, litellm joins them
-            text = "\n\n".join(filter(None, (self._messages.pop()["content"], text)))
+        may_repeat_role = self._has_phases or (self._route.is_claude and self._route.provider in CLAUDE_HOSTS)
+        if self._last_role() == "assistant" and not may_repeat_role:
+            earlier = _with_plain_text(self.messages.pop())["content"]
+            text = "\n\n".join(filter(None, (earlier, text)))
         wire: Json = {"role": "assistant", "content": text}
         if calls:
             wire["tool_calls"] = calls
-        self._messages += with_thinking(wire, message.thinking, self._route)
+        # These defaults are for a reply whose own data a compaction has removed, or another model wrote.
+        if self._workarounds.reasoning_on_every_reply:
+            wire["reasoning_content"] = " "
+        if self._has_phases and GPT_WITH_PHASES.search(self._route.model):
+            wire["phase"] = "commentary" if calls else "final_answer"
+        self.messages += with_thinking(wire, self._usable_thinking(message))
         return calls[-1] if calls else wire
 
     def _add_result(self, message: Message) -> Json:
         parts = list(map(self._image, message.images))
         images = [part for part in parts if part["type"] == "image_url"]
         text = "\n".join([message.text, *(part["text"] for part in parts if part["type"] == "text")])
+        text = text if text.strip() else "(no text)"
+        call_id = self._call_id(message.call_id)
         if images:
-            self._result_images += [_text(f"Images in the result of {message.call_id}:"), *images]
-        content = text if text.strip() else "(no text)"
-        self._messages.append({"role": "tool", "tool_call_id": message.call_id, "content": content})
-        return self._messages[-1]
+            self._after_results += [_text(f"Images in the result of {call_id}:"), *images]
+        names = [tool.spec.name for tool in self.referenced_tools if tool.call_id == message.call_id]
+        references = [{"type": "tool_reference", "tool_name": name} for name in names]
+        if references:  # Anthropic refuses a result that has both references and text
+            self._after_results.append(_text(f"The result of {call_id}:\n{text}"))
+        self.messages.append({"role": "tool", "tool_call_id": call_id, "content": references or text})
+        return self.messages[-1]
 
-    def _add_result_images(self) -> None:
-        if self._result_images:
-            self._add_user_parts(self._result_images)
-            self._result_images = []
+    def _end_results(self) -> None:
+        if self._after_results:
+            self._add_user_parts(self._after_results)
+            self._origins[len(self.messages) - 1] += self._results_with_images
+        self._after_results, self._results_with_images = [], []
 
     def _add_user_parts(self, parts: list[Json]) -> None:
         if self._last_role() == "user":
-            self._messages[-1]["content"] += parts
+            self.messages[-1]["content"] += parts
             return
-        if self._last_role() == "tool" and MISTRAL.search(self._route.model):
-            self._messages.append({"role": "assistant", "content": "(results received)"})
-        self._messages.append({"role": "user", "content": parts})
+        if self._last_role() == "tool" and self._workarounds.alternate_roles:
+            self._add_assistant(Message("assistant", "(results received)"))
+        self.messages.append({"role": "user", "content": parts})
 
     def _last_role(self) -> str | None:
-        return self._messages[-1]["role"] if self._messages else None
+        return self.messages[-1]["role"] if self.messages else None
+
+    def _usable_thinking(self, message: Message) -> list[Json]:
+        if self._workarounds.is_stale(message):
+            return []
+        unwanted = [] if self._has_phases else ["phases"]
+        if not self._workarounds.sends("reasoning_text"):
+            unwanted += PLAIN_FIELDS
+        own = (block for block in message.thinking if block.get("model") == self._route.model)
+        return [block for block in own if block["field"] not in unwanted]
+
+    def _call(self, call: ToolCall) -> Json:
+        """Returns a past call in a valid form, even if the model cut it off or misnamed it."""
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
+        arguments = call.arguments if is_json_object(call.arguments) else "{}"
+        function = {"name": name, "arguments": arguments}
+        return {"id": self._call_id(call.id), "type": "function", "function": function}
+
+    def _call_id(self, call_id: str) -> str:
+        """Returns an id that this provider accepts, since another one may have made the call."""
+        if self._workarounds.short_call_ids:
+            is_valid = SHORT_CALL_ID.fullmatch(call_id)
+        elif self._route.is_claude or self._route.provider == "bedrock":
+            is_valid = CLAUDE_CALL_ID.fullmatch(call_id)
+        elif self._route.is_gpt:
+            is_valid = GPT_CALL_ID.fullmatch(call_id)
+        else:
+            return call_id
+        digest = hashlib.sha256(call_id.encode()).digest()
+        return call_id if is_valid else base64.b32encode(digest).decode()[:9]
 
     def _image(self, image: Image) -> Json:
         if not self._sees_images:
@@ -147,26 +186,33 @@ class _Transcript:
         return {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{data}"}}
 
 
+def is_json_object(text: str) -> bool:
+    try:
+        return isinstance(msgspec.json.decode(text), dict)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+
+
+def _cache_mark(request: Request, route: Route, workarounds: Workarounds) -> Json | None:
+    if not (route.is_claude and workarounds.sends("cache_control")):
+        return None
+    if (request.cache_seconds or 0) > SHORT_CACHE_SECONDS and workarounds.sends("ttl"):
+        return {"type": "ephemeral", "ttl": "1h"}
+    return {"type": "ephemeral"}
+
+
+def _tools_to_reference(request: Request) -> list[LoadedTool]:
+    """Returns each loaded tool once, leaving out those that the request defines anyway."""
+    defined = {spec.name for spec in request.tools}
+    first_loads: dict[str, LoadedTool] = {}
+    for tool in request.loaded_tools:
+        first_loads.setdefault(tool.spec.name, tool)
+    # Anthropic refuses a request in which every tool is deferred.
+    return [tool for name, tool in first_loads.items() if defined and name not in defined]
+
+
 def _text(text: str) -> Json:
     return {"type": "text", "text": text}
-
-
-def _mark(piece: Json) -> None:
-    piece["cache_control"] = {"type": "ephemeral"}
-
-
-def _tool(tool: ToolSpec, route: Route) -> Json:
-    function = msgspec.to_builtins(tool)
-    if route.provider in ("azure", "openai") and OPENAI_MODEL.search(route.model):
-        function["strict"] = False  # or the Responses API makes every optional argument a required one
-    return {"type": "function", "function": function}
-
-
-def _call(call: ToolCall) -> Json:
-    """Returns a past call in a valid form, even if the model cut it off or misnamed it."""
-    name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
-    arguments = call.arguments if is_json_object(call.arguments) else "{}"
-    return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def _with_plain_text(message: Json) -> Json:
