@@ -1,0 +1,65 @@
+"""Asks git which paths it would ignore."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from swifty_tui.base.paths import git_folder
+
+TIMEOUT_SECONDS = 60
+
+
+class IgnoreRules:
+    """Runs only `check-ignore` and `ls-files`, which write nothing and start no filter or hook."""
+
+    def __init__(self, blank_repository: Path, environment: Mapping[str, str]) -> None:
+        self._blank_repository = blank_repository
+        inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
+        # With no protocol allowed, a partial clone cannot fetch.
+        self._environment = {**inherited, "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+        self._tracked: dict[bytes, set[bytes]] = {}
+
+    def ignored(self, root: bytes, paths: Sequence[bytes]) -> set[bytes]:
+        """Picks the ignored ones from absolute paths below `root`, which need not be a repository."""
+        # The leading dot keeps git from reading a name that starts with a colon as a pattern.
+        names = b"".join(b".%s\0" % path[len(root) :] for path in paths)
+        matching = self._git(root, ["check-ignore", "--no-index", "--stdin", "-z"], names)
+        return {root + name[1:] for name in matching} - self._tracked_anyway(root) if matching else set()
+
+    def forget(self) -> None:
+        """Makes the next question read each repository's index again."""
+        self._tracked.clear()
+
+    def _tracked_anyway(self, root: bytes) -> set[bytes]:
+        """Returns the files that are tracked though a rule matches them, and the folders above them."""
+        if root not in self._tracked:
+            paths = set()
+            for name in self._git(root, ["ls-files", "--cached", "--ignored", "--exclude-standard", "-z"]):
+                while name:
+                    paths.add(root + b"/" + name)
+                    name = name.rpartition(b"/")[0]
+            self._tracked[root] = paths
+        return self._tracked[root]
+
+    def _git(self, root: bytes, arguments: list[str], stdin: bytes = b"") -> list[bytes]:
+        # Where `.git` is missing or broken, the .gitignore files still hold.
+        for repository in (".git", self._blank_repository):
+            done = subprocess.run(
+                ["git", f"--git-dir={repository}", "--work-tree=.", "-c", "core.fsmonitor=", *arguments],
+                cwd=root,
+                env=self._environment,
+                input=stdin,
+                capture_output=True,
+                timeout=TIMEOUT_SECONDS,
+                start_new_session=True,
+            )
+            if done.returncode in (0, 1):
+                return done.stdout.split(b"\0")[:-1]
+        raise subprocess.SubprocessError(f"git said: {done.stderr.decode(errors='replace').strip()[-200:]}")
+
+
+def rule_files(root: bytes) -> list[bytes]:
+    """Returns the files inside a repository's git folder that decide what is ignored."""
+    git = git_folder(Path(os.fsdecode(root)))
+    return [bytes(git / name) for name in ("index", "info/exclude")] if git else []
