@@ -3,12 +3,15 @@
 import argparse
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_bytes
-from swifty_tui.conversation.archive import ids_used_since
+from swifty_tui.conversation.archive import all_logs, id_of
+from swifty_tui.conversation.entries import Header, UserMessage
+from swifty_tui.conversation.log import is_open
+from swifty_tui.conversation.repair import read_line
 
 DAY = 86_400
 
@@ -16,20 +19,23 @@ DAY = 86_400
 def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     parser = argparse.ArgumentParser(
         prog="swifty-tui prune",
-        description="Delete the saved outputs and rewind copies of idle conversations. Their logs stay.",
+        description="Delete the saved outputs and rewind copies of idle conversations. "
+        "Logs stay, as does all that you wrote or attached.",
     )
     parser.add_argument("--older-than", type=float, default=30, metavar="DAYS", help="default: 30")
     parser.add_argument("--yes", action="store_true", help="delete them; without this they are only listed")
     options = parser.parse_args(argv)
 
     total, cutoff = 0, time.time() - options.older_than * DAY
-    in_use = ids_used_since(cutoff, home)
+    in_use, kept = _what_stays(cutoff, home)
     for folder in sorted(home.outputs.glob("*/")):
-        if folder.stat().st_mtime < cutoff and folder.name not in in_use:
-            total += (size := _size(folder))
+        if folder.is_symlink() or folder.stat().st_mtime >= cutoff or folder.name in in_use:
+            continue
+        if doomed := list(_deletable(folder, kept)):
+            total += (size := sum(map(_size, doomed)))
             print(f"{format_bytes(size):>7}  {home.shorten(folder)}")
-            if options.yes:
-                shutil.rmtree(folder)
+        for path in doomed if options.yes else ():
+            _delete(path)
     print(
         f"Deleted {format_bytes(total)}."
         if options.yes
@@ -38,5 +44,46 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     return 0
 
 
-def _size(folder: Path) -> int:
-    return sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file())
+def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path]]:
+    """Returns the conversations whose outputs are in use, and the paths to keep among the others'."""
+    in_use: set[str] = set()
+    files = [log for log in home.outputs.glob("*/*/log.jsonl") if log.parent.name != "tmp"]  # of tasks
+    for log in [*all_logs(home), *files]:
+        ids = {id_of(log)}
+        with log.open("rb") as lines:
+            for entry in map(read_line, lines):
+                if isinstance(entry, Header):  # a copy shares the outputs of its original
+                    ids.add(entry.conversation_id)
+                elif isinstance(entry, UserMessage):
+                    files += [Path(image.path) for image in entry.images]
+                    files += [Path(entry.spill.path)] if entry.spill and entry.origin != "shell" else []
+        if log.stat().st_mtime >= cutoff or is_open(log):
+            in_use |= ids
+    return in_use, {path for file in map(Path.resolve, files) for path in (file, *file.parents)}
+
+
+def _deletable(path: Path, kept: set[Path]) -> Iterator[Path]:
+    if path.is_symlink() or path.resolve() not in kept:
+        yield path
+    elif path.is_dir():
+        for child in path.iterdir():
+            yield from _deletable(child, kept)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _size(path: Path) -> int:
+    files = [inner for inner in path.rglob("*") if not _is_folder(inner)] if _is_folder(path) else [path]
+    return sum(file.lstat().st_size for file in files)
+
+
+def _delete(path: Path) -> None:
+    try:
+        if _is_folder(path):
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    except OSError as error:  # a command may have left a read-only folder in its /tmp
+        print(f"Could not delete {error.filename}: {error.strerror}.")

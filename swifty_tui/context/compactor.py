@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from swifty_tui.base.errors import UserError
 from swifty_tui.base.text import format_tokens
-from swifty_tui.context import spill
+from swifty_tui.context import refusals, spill
 from swifty_tui.context.budget import IMAGE_BYTES
 from swifty_tui.context.context import Context, Outgoing
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.context.summary.restore import answered_items, holds_history, plan_summary, settled_items
 from swifty_tui.context.summary.writer import SummaryWriter, digest
-from swifty_tui.conversation.entries import Plan
-from swifty_tui.llm.interface import Failure, Model
+from swifty_tui.conversation.entries import Plan, Rewrite
+from swifty_tui.llm.interface import Failure, Model, ModelError
 from swifty_tui.protocol import Emit, events
 from swifty_tui.protocol.values import Trigger
 
@@ -51,10 +51,11 @@ class Compactor:
         self._failures = 0  # summaries in a row that came to nothing
         self._failed_in_epoch: int | None = None
         self._in_turn = False
+        self._refused: tuple[int, int] | None = None  # the size and round of the last refused request
 
     def begin_turn(self) -> None:
         """During a turn, a summary that is ready waits for the gap between two rounds."""
-        self._in_turn, self._failed_in_epoch = True, None
+        self._in_turn, self._failed_in_epoch, self._refused = True, None, None
 
     def end_turn(self) -> None:
         self._in_turn = False
@@ -77,6 +78,8 @@ class Compactor:
         """Runs before every request, with no stream open and no tool running."""
         context = self._context
         self._check_fixed_part()
+        if plan := refusals.plan_after_refusal(context):
+            self._withhold(plan, "The model refused to answer")
         self._commit_summary()
         self._try(lambda: spill.plan_round_spill(context.view, context.outputs, context.budget))
         if spill.image_bytes(context.view) > self._image_budget:
@@ -89,8 +92,18 @@ class Compactor:
             await self._force_room()
 
     async def recover(self, failure: Failure, outgoing: Outgoing) -> None:
-        """Makes the context smaller after a rejection, or raises."""
+        """Prepares another try after a request has failed, or raises if none can succeed."""
         context = self._context
+        if failure.kind not in ("overflow", "too_large", "rejected"):
+            raise ModelError(failure)
+        # An error that gives no figure and names no item may be a passing fault. It must repeat to count.
+        explained = failure.limit or failure.counted or failure.kind == "too_large" or failure.about_image
+        if not explained and self._refused != (attempt := (outgoing.sent.estimate, context.view.rounds)):
+            self._refused = attempt
+            return
+        if failure.kind == "rejected":
+            await self._remove_rejected(failure, outgoing)
+            return
         if failure.kind == "too_large" and (held := spill.image_bytes(context.view)):
             self._image_budget = held - 1
             self._spill_images(held // 2)
@@ -104,6 +117,22 @@ class Compactor:
             await self._force_room()
         if sum(context.view.tally) >= outgoing.sent.estimate:
             raise CannotFitError(failure.message)
+
+    async def _remove_rejected(self, failure: Failure, outgoing: Outgoing) -> None:
+        context = self._context
+        if not (item := await refusals.find_rejected(context, self._model, failure, outgoing.request)):
+            raise ModelError(failure)
+        plan = refusals.plan_removal(context, item)
+        self._withhold(plan, "The provider rejected the request", failure.message)
+        if item.is_prompt and plan.state == "dropped" and not refusals.has_something_to_answer(context.view):
+            raise ModelError(failure)
+
+    def _withhold(self, plan: Rewrite, cause: str, detail: str = "") -> None:
+        self.cancel_summary("The context was changed under it.")
+        what = refusals.describe(plan, self._context.view)
+        self._context.commit(plan)
+        text = f"{cause}, so {what} left the context. You can restore it in the inspector. {detail}"
+        self._emit(events.Notice(text.strip(), "warning"))
 
     async def _force_room(self) -> None:
         """Takes ever more drastic steps, until the context is below the force line."""

@@ -18,14 +18,16 @@ from swifty_tui.conversation.entries import (
     Reply,
     Result,
     Rewind,
+    RewindUndo,
     Rewrite,
     Sent,
     UserMessage,
 )
+from swifty_tui.conversation.ledger import SMALLEST_WINDOW
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.reads import identical_read
 from swifty_tui.conversation.view import View
-from swifty_tui.llm.interface import Completion, Failure, ModelInfo, Request
+from swifty_tui.llm.interface import Completion, Failure, LoadedTool, ModelInfo, Request
 from swifty_tui.protocol import Emit
 
 ITEMS_PER_ENTRY_BEHIND = 100
@@ -73,9 +75,13 @@ class Context:
 
     @property
     def budget(self) -> Budget:
-        window = self.model.info.window
-        learned = self.conversation.ledger.learned_windows.get((self.model.settings.model, window), window)
-        return Budget(min(window, learned), self.settings.threshold)
+        window = self.conversation.ledger.window(self.model.settings.model, self.model.info.window)
+        return Budget(window, self.settings.threshold)
+
+    @property
+    def model_for_task(self) -> ChosenModel:
+        """The model with the window that was learned for it, for a delegated task."""
+        return self.model._replace(info=replace(self.model.info, window=self.budget.window))
 
     @property
     def cache(self) -> economy.Cache:
@@ -101,8 +107,8 @@ class Context:
 
     def commit(self, plan: Plan) -> None:
         self.kernel.commit(plan, self.budget)
-        still_true = isinstance(plan, Rewrite) and plan.trigger != "manual"
-        if isinstance(plan, Rewind) or (self.view.epoch_cause and not still_true):
+        still_true = isinstance(plan, Rewrite) and plan.trigger not in ("manual", "refused")
+        if isinstance(plan, Rewind | RewindUndo) or (self.view.epoch_cause and not still_true):
             self.accepted = None
 
     def add_message(self, message: UserMessage) -> None:
@@ -148,8 +154,15 @@ class Context:
             tools=view.setup.tools,
             messages=tuple([item.message for item in view.live]),
             breakpoints=breakpoints,
+            loaded_tools=self._loaded_tools(),
+            conversation=self.conversation.ledger.headers[0].conversation_id,  # a fork shares its cache
         )
-        sent = Sent(self.conversation.clock(), sum(view.tally), tuple(view.live[i].id for i in breakpoints))
+        sent = Sent(
+            self.conversation.clock(),
+            sum(view.tally),
+            tuple(view.live[i].id for i in breakpoints),
+            request.window,
+        )
         return Outgoing(request, sent, view.pressure)
 
     def add_reply(self, outgoing: Outgoing, completion: Completion, interrupted: bool = False) -> Reply:
@@ -165,19 +178,30 @@ class Context:
             cost=completion.cost,
             cache_miss=economy.why_missed(self.view, self.model.info, completion.usage, outgoing.sent.at),
             interrupted=interrupted,
+            refused=completion.finish == "refusal",
         )
         self.conversation.append(reply)
         self.accepted = outgoing
         return reply
 
     def learn_window(self, failure: Failure, estimate: int) -> None:
-        """Records the window that an overflow shows. It is below the rejected size, so retries end."""
+        """Records the window that an overflow shows: below the rejected size, unless that is tiny."""
         rejected = min(failure.counted or self.view.meter.read(estimate), self.budget.window + 1)
-        if failure.limit and failure.limit < max(rejected, failure.counted or 0):
-            window = failure.limit
-        else:
-            accepted = self.view.meter.reported
-            window = max(accepted if accepted < rejected else 0, rejected * 3 // 4)
-        window = min(window, self.budget.window)
+        stated = failure.limit if failure.limit and failure.limit < max(rejected, failure.counted or 0) else 0
+        accepted = self.view.meter.reported
+        guess = max(accepted if accepted < rejected else 0, rejected * 3 // 4, SMALLEST_WINDOW)
+        window = min(stated or guess, self.budget.window)
         settings, info, _ = self.model
-        self.conversation.append(Rejection(settings.model, window, estimate, failure.counted, info.window))
+        self.conversation.append(
+            Rejection(settings.model, window, estimate, failure.counted, info.window, bool(stated))
+        )
+
+    def _loaded_tools(self) -> tuple[LoadedTool, ...]:
+        """The tools that are not in the request's list, and whose search result is still in the context."""
+        view, loaded = self.view, {}
+        listed = {spec.name for spec in view.setup.tools}
+        for item in (view.items[item_id] for item_id in view.tool_searches if view.is_live(item_id)):
+            for spec in item.facts.discovered if item.message.call_id and not item.is_marker else ():
+                if spec.name not in listed and spec.name not in loaded:
+                    loaded[spec.name] = LoadedTool(item.message.call_id, spec)
+        return tuple(loaded.values())

@@ -8,7 +8,7 @@ from swifty_tui.base.errors import UserError
 from swifty_tui.base.text import format_tokens
 from swifty_tui.context.budget import Budget
 from swifty_tui.conversation import entries
-from swifty_tui.conversation.conversation import Conversation
+from swifty_tui.conversation.conversation import MISFIT, Conversation
 from swifty_tui.conversation.item import Item, as_text
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.narration import mark_of
@@ -28,17 +28,17 @@ class Kernel:
 
     def preview(self, plan: entries.Plan, budget: Budget) -> View:
         """Returns the view as the plan would leave it, or raises `RefusedError`."""
-        before = self._conversation.view
-        after = before.copy()
+        before, plan = self._conversation.view, _keeping_reasoning(plan)
         try:
-            after.apply(self._conversation.next_id, plan)
-        except (LookupError, ValueError, AssertionError) as error:
+            after = self._conversation.view_after(plan)
+        except MISFIT as error:
             raise RefusedError("It names something that is not in the context.") from error
         if fault := next(self._faults(plan, before, after, budget), None):
             raise RefusedError(fault)
         return after
 
     def commit(self, plan: entries.Plan, budget: Budget) -> None:
+        plan = _keeping_reasoning(plan)
         before, after = self._conversation.view, self.preview(plan, budget)
         leaving = _leaving(plan, before, after)
         if isinstance(plan, entries.Rewrite | entries.Summary):
@@ -55,21 +55,30 @@ class Kernel:
             self._emit(ItemsMarked(marks))
 
     def _keep_originals(self, plan: entries.Plan, leaving: list[Item]) -> None:
-        outputs = self._conversation.outputs
+        outputs, items = self._conversation.outputs, self._conversation.view.items
         if isinstance(plan, entries.Summary):
-            outputs.keep_transcript(self._conversation.next_id, leaving)
+            folded = {item.id for item in leaving if item.fold == item.id}
+            hidden = [item for item in items.values() if item.fold in folded and item.fold != item.id]
+            covered = sorted({item.id: item for item in (*leaving, *hidden)}.items())
+            outputs.keep_transcript(
+                outputs.transcript_path(self._conversation.next_id), dict(covered).values()
+            )
         elif isinstance(plan, entries.Rewrite):
-            for item in leaving:
-                outputs.keep_original(item)
+            for change in plan.replacements:
+                outputs.keep_original(items[change.item_id])
+            for fold in plan.folds:
+                path = outputs.fold_path(fold.item_ids[0], fold.item_ids[-1])
+                outputs.keep_transcript(path, (items[item_id] for item_id in fold.item_ids))
 
     def _faults(self, plan: entries.Plan, before: View, after: View, budget: Budget) -> Iterator[str]:
         match plan:
             case entries.Rewrite():
-                live = {item.id for item in before.live}
+                if not all(map(before.is_live, plan.item_ids)):
+                    yield "It has already left the context."
                 for change in plan.replacements:
-                    if change.item_id not in live:
-                        yield "It has already been summarised. Undo the compaction first."
                     yield from self._replacement_faults(plan, change, before)
+                for fold in plan.folds:
+                    yield from self._fold_faults(fold, before)
             case entries.Summary():
                 yield from self._summary_faults(plan, before, after)
             case entries.SummaryEdit() | entries.SummaryUndo() if (
@@ -79,30 +88,35 @@ class Kernel:
             case entries.Rewind() if plan.to not in before.items or not before.items[plan.to].is_prompt:
                 yield "Only one of your own messages can be rewound to."
         yield from _size_faults(plan, before, after, budget)
-        if not before.open_calls and not _pairs_whole(after):
+        if not after.pairs_are_whole:
             yield "It would part a call from its result."
 
     def _replacement_faults(
         self, plan: entries.Rewrite, change: entries.Replacement, view: View
     ) -> Iterator[str]:
         item = view.items[change.item_id]
-        if item.is_marker:
+        if item.is_marker and plan.trigger != "refused":
             yield f"It has already been {item.state}."
         if plan.trigger == "entry" and not view.is_unanswered(item):
             yield "It has been sent already."
-        # Only the last resort may touch these, and it leaves a preview.
-        if change.state != "spilled" or plan.trigger not in ("entry", "overflow"):
-            if item.id == view.first_prompt_id:
-                yield "The first message always stays."
-            if view.is_unanswered(item):
-                yield "The model has not seen it yet."
-            if item.pinned:
-                yield "It is pinned. Unpin it first."
+        # Protected items go only if no request with them can succeed: as a preview, or because of a refusal.
+        previewed = change.state == "spilled" and plan.trigger in ("entry", "overflow")
+        if not previewed and plan.trigger != "refused":
+            yield from _protections(item, view)
         new_thinking = change.message.thinking and change.message.thinking != item.message.thinking
         if change.message.role != item.message.role or new_thinking:
             yield "It would change who spoke, or the model's reasoning."
         path = self._conversation.outputs.shown_path(item)
         if path not in as_text(change.message):
+            yield "Its marker does not say where the original is."
+
+    def _fold_faults(self, fold: entries.Fold, view: View) -> Iterator[str]:
+        for item in (view.items[item_id] for item_id in fold.item_ids):
+            yield from _protections(item, view)
+            if not isinstance(item.entry, entries.Reply | entries.Result) or item.fold is not None:
+                yield "Only the model's own steps can be folded, and only once."
+        outputs = self._conversation.outputs
+        if outputs.home.shorten(outputs.fold_path(fold.item_ids[0], fold.item_ids[-1])) not in fold.text:
             yield "Its marker does not say where the original is."
 
     def _summary_faults(self, plan: entries.Summary, before: View, after: View) -> Iterator[str]:
@@ -116,7 +130,26 @@ class Kernel:
             yield "It does not say where the transcript is."
 
 
+def _keeping_reasoning(plan: entries.Plan) -> entries.Plan:
+    return (
+        replace(plan, keeps_reasoning=True) if isinstance(plan, entries.Rewrite | entries.Restore) else plan
+    )
+
+
+def _protections(item: Item, view: View) -> Iterator[str]:
+    if item.id == view.first_prompt_id:
+        yield "The first message always stays."
+    if view.is_unanswered(item):
+        yield "The model has not seen it yet."
+    if item.pinned:
+        yield "It is pinned. Unpin it first."
+
+
 def _size_faults(plan: entries.Plan, before: View, after: View, budget: Budget) -> Iterator[str]:
+    if isinstance(plan, entries.Rewind | entries.RewindUndo):
+        return  # it returns to a context that was sent before, and the compactor makes room as it did then
+    if isinstance(plan, entries.Rewrite) and plan.trigger == "refused":
+        return
     grows = sum(after.tally) - sum(before.tally)
     if isinstance(plan, entries.Rewrite | entries.Summary):
         if grows >= 0:
@@ -141,28 +174,18 @@ def pinned_tokens(view: View) -> int:
 
 def _leaving(plan: entries.Plan, before: View, after: View) -> list[Item]:
     if isinstance(plan, entries.Rewrite):
-        return [before.items[change.item_id] for change in plan.replacements]
+        return [before.items[item_id] for item_id in plan.item_ids]
     staying = {item.id for item in after.live}
     return [item for item in before.live if item.id not in staying]
 
 
 def _with_new_marks(plan: entries.Plan, before: View, after: View) -> Iterator[Item]:
-    ids = plan.item_ids if isinstance(plan, entries.Pin) else [item.id for item in after.live]
+    if isinstance(plan, entries.Rewind | entries.RewindUndo):
+        return
+    ids = (
+        plan.item_ids if isinstance(plan, entries.Pin | entries.Rewrite) else [item.id for item in after.live]
+    )
     for item_id in ids:
         old, new = before.items.get(item_id), after.items[item_id]
         if old and (old.state, old.pinned) != (new.state, new.pinned):
             yield new
-
-
-def _pairs_whole(view: View) -> bool:
-    waiting: set[str] = set()
-    for item in view.live:
-        if item.message.role == "tool":
-            if item.message.call_id not in waiting:
-                return False
-            waiting.remove(item.message.call_id)
-        elif waiting:
-            return False
-        else:
-            waiting = {call.id for call in item.message.calls}
-    return not waiting

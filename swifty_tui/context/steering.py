@@ -32,12 +32,16 @@ def plan_for(context: Context, steer: Steer) -> entries.Plan:
         case "pin" | "unpin":
             return _pin(context, steer)
         case "drop":
-            items = [item for item in _live_items(context, steer) if not item.is_marker]
+            items = [
+                item
+                for item in _items(context, steer)
+                if context.view.is_live(item.id) and not item.is_marker
+            ]
             _require(items, "It has already left the context.")
             return entries.Rewrite("manual", tuple(markers.dropped(item, context.outputs) for item in items))
         case "restore":
-            items = [item for item in _live_items(context, steer) if item.state != first_state(item.entry)]
-            _require(items, "Only what was snipped or dropped can be restored.")
+            items = [item for item in _items(context, steer) if _is_gone(item, context)]
+            _require(items, "It is in the context already.")
             return entries.Restore(tuple(item.id for item in items))
         case "snip":
             plan = context.snipper.plan(context.view, context.snip_options().snippable.stale, "manual")
@@ -52,19 +56,25 @@ def plan_for(context: Context, steer: Steer) -> entries.Plan:
 
 
 def _count_items(plan: entries.Plan) -> int:
-    if isinstance(plan, entries.Rewrite):
-        return len(plan.replacements)
-    return len(plan.item_ids) if isinstance(plan, entries.Pin | entries.Restore) else 1
+    return len(plan.item_ids) if isinstance(plan, entries.Rewrite | entries.Pin | entries.Restore) else 1
 
 
-def _pin(context: Context, steer: Steer) -> entries.Pin:
+def _is_gone(item: Item, context: Context) -> bool:
+    if context.view.is_live(item.id):
+        return item.state != first_state(item.entry)
+    return not item.pinned  # a summary repeats what is pinned
+
+
+def _pin(context: Context, steer: Steer) -> entries.Pin | entries.Restore:
+    """Pinning what has left the context restores it."""
     if steer.action == "unpin":
         items = [item for item in _items(context, steer) if item.pinned]
         _require(items, "It is not pinned.")
     else:
-        items = [item for item in _live_items(context, steer) if not item.pinned]
+        items = [item for item in _items(context, steer) if not item.pinned]
         _require(items, "It is pinned already.")
-        _require(not any(item.is_marker for item in items), "Restore it instead, which pins it too.")
+        if any(item.is_marker or not context.view.is_live(item.id) for item in items):
+            return entries.Restore(tuple(item.id for item in items))
     return entries.Pin(tuple(item.id for item in items), steer.action == "pin")
 
 
@@ -81,12 +91,6 @@ def _items(context: Context, steer: Steer) -> list[Item]:
     )
     notes = [item for item in items if item.is_announcement]
     _require(not notes, "This note tells the model which tools it has, and stays.")
-    return items
-
-
-def _live_items(context: Context, steer: Steer) -> list[Item]:
-    items, live = _items(context, steer), {item.id for item in context.view.live}
-    _require(all(item.id in live for item in items), "It has been summarised. Undo the compaction first.")
     return items
 
 

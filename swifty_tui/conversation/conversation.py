@@ -1,81 +1,29 @@
 """One conversation: its log, and the state that follows from it."""
 
-import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from swifty_tui.conversation.entries import (
-    Entry,
-    Expense,
-    FileChanged,
-    Header,
-    Rejection,
-    Reply,
-    Result,
-    Rewind,
-)
-from swifty_tui.conversation.log import Log, StorageError
-from swifty_tui.conversation.outputs import Outputs, safe_name
+from swifty_tui.conversation.entries import Content, Entry, Plan, Result, Rewind, RewindUndo
+from swifty_tui.conversation.ledger import Ledger as Ledger
+from swifty_tui.conversation.log import DamagedError, Log, StorageError
+from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.view import View
-from swifty_tui.llm.interface import ToolCall
-from swifty_tui.tools.interface import FileChange
+
+Timeline = list[tuple[int, Entry]]
+# What the fold raises for an entry that does not fit those before it.
+MISFIT = (LookupError, ValueError, AssertionError)
 
 
-class Ledger:
-    """What a conversation has cost and which files it has changed. A rewind takes none of this back."""
+class Branch(NamedTuple):
+    """Entries that are set aside. `RewindUndo(rewind_id)` reopens them."""
 
-    def __init__(self) -> None:
-        self.headers: list[Header] = []
-        self.cost: float | None = None
-        self.prompt_tokens = 0
-        self.cached_tokens = 0
-        self.request_sizes: list[int] = []
-        self.last_cache_miss = ""
-        self.learned_windows: dict[tuple[str, int], int] = {}  # by model and assumed window
-        self.file_changes: list[tuple[int, FileChange]] = []
-        self._call_ids: set[str] = set()
-
-    def apply(self, entry_id: int, entry: Entry) -> None:
-        match entry:
-            case Reply():
-                self._count(entry)
-            case Result() if entry.facts.changed:
-                self.file_changes.append((entry_id, entry.facts.changed))
-            case FileChanged():
-                self.file_changes.append((entry_id, entry.change))
-            case Expense():
-                self._spend(entry.cost)
-            case Rejection():
-                self.learned_windows[entry.model, entry.assumed_window] = entry.window
-            case Header():
-                self.headers.append(entry)
-
-    def with_unique_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-        """Gives a new id to each call that has none or repeats one, which some servers would reject."""
-        unique: dict[str, ToolCall] = {}
-        for call in calls:
-            name = safe_name(call.id)
-            if not name or name in self._call_ids or name in unique:
-                name = f"call_{secrets.token_hex(8)}"
-                call = replace(call, id=name)
-            unique[name] = call
-        return tuple(unique.values())
-
-    def _count(self, reply: Reply) -> None:
-        self._call_ids.update(safe_name(call.id) for call in reply.calls)
-        self._spend(reply.cost)
-        self.request_sizes.append(reply.usage.prompt_tokens if reply.usage else reply.sent.estimate)
-        self.last_cache_miss = reply.cache_miss or self.last_cache_miss
-        if reply.usage:
-            self.prompt_tokens += reply.usage.prompt_tokens
-            self.cached_tokens += reply.usage.cached_tokens or 0
-
-    def _spend(self, cost: float | None) -> None:
-        if cost is not None:
-            self.cost = (self.cost or 0.0) + cost
+    rewind_id: int
+    at: float
+    entries: Timeline  # those that the open branch lacks
 
 
 class Conversation:
@@ -88,10 +36,12 @@ class Conversation:
         self.clock = clock
         self.view = View()
         self.ledger = Ledger()
-        self.timeline: list[tuple[int, Entry]] = []  # the entries that no rewind has set aside
+        self.timeline: Timeline = []  # the entries that no rewind has set aside
         self.next_id = 0
-        self.just_copied = False
+        self.just_copied = False  # because another Swifty has it open
+        self.damage = ""  # for the user, if this is what could be read of a damaged log
         self.on_append: Callable[[int, Entry], None] | None = None
+        self._left: dict[int, tuple[float, Timeline]] = {}  # by rewind: its time, and the timeline before it
 
     @property
     def id(self) -> str:
@@ -105,28 +55,71 @@ class Conversation:
     def load(self) -> None:
         for entry in self.log.load():
             try:
-                self._apply(entry)
-            except (LookupError, ValueError) as error:
-                where = f"{self.log.shown_path}, line {self.next_id + 1}"
-                raise StorageError(f"{where}, is damaged: it refers to a line that is missing.") from error
+                self.apply(entry)
+            except MISFIT as error:
+                raise DamagedError(f"{self.log.shown_path}, line {self.next_id + 1}, is damaged.") from error
 
     def append(self, entry: Entry, sync: bool = False) -> int:
-        """Logs an entry, applies it and returns its id. If the write fails, nothing has changed."""
+        """Logs an entry, applies it and returns its id. If that fails, nothing has changed."""
         entry_id, entry = self.next_id, replace(entry, at=self.clock())
+        if not self.fits(entry):
+            raise StorageError(f"Cannot write {self.log.shown_path}: the entry refers to something missing.")
         self.log.append(entry, sync)
-        self._apply(entry)
+        self.apply(entry)
         if self.on_append:
             self.on_append(entry_id, entry)
         return entry_id
 
-    def _apply(self, entry: Entry) -> None:
-        self.ledger.apply(self.next_id, entry)
-        if isinstance(entry, Rewind):
-            self.timeline = [line for line in self.timeline if line[0] < entry.to]
-            self.view = View()
-            for line in self.timeline:
-                self.view.apply(*line)
+    def fits(self, entry: Entry) -> bool:
+        """Whether the entry can follow those so far."""
+        if isinstance(entry, Result):
+            return any(call.id == entry.call_id for call in self.view.open_calls)
+        try:
+            if isinstance(entry, Plan):
+                self.view_after(entry)
+        except MISFIT:
+            return False
+        return True
+
+    def view_after(self, plan: Plan) -> View:
+        """Returns the view as the plan would leave it, and changes nothing."""
+        if isinstance(plan, Rewind | RewindUndo):
+            return _view_of(self._timeline_after(plan))
+        view = self.view.copy()
+        view.apply(self.next_id, plan)
+        return view
+
+    def apply(self, entry: Entry) -> None:
+        """Takes in the next entry of the log."""
+        if isinstance(entry, Rewind | RewindUndo):
+            timeline = self._timeline_after(entry)
+            self._left[self.next_id] = entry.at, self.timeline
+            self.timeline, self.view = timeline, _view_of(timeline)
         else:
-            self.timeline.append((self.next_id, entry))
             self.view.apply(self.next_id, entry)
+            self.timeline.append((self.next_id, entry))
+        self.ledger.apply(self.next_id, entry)
         self.next_id += 1
+
+    def left_branches(self) -> list[Branch]:
+        """Lists what rewinds have set aside, newest first. No entry is in two branches."""
+        listed = {entry_id for entry_id, _ in self.timeline} if self._left else set()
+        branches = []
+        for rewind_id, (at, timeline) in reversed(self._left.items()):
+            own = [line for line in timeline if line[0] not in listed]
+            listed.update(entry_id for entry_id, _ in own)
+            if any(isinstance(entry, Content) for _, entry in own):
+                branches.append(Branch(rewind_id, at, own))
+        return branches
+
+    def _timeline_after(self, rewind: Rewind | RewindUndo) -> Timeline:
+        if isinstance(rewind, RewindUndo):
+            return list(self._left[rewind.rewind_id][1])
+        return [line for line in self.timeline if line[0] < rewind.to]
+
+
+def _view_of(timeline: Timeline) -> View:
+    view = View()
+    for line in timeline:
+        view.apply(*line)
+    return view

@@ -1,6 +1,6 @@
 """The lines of a log. An entry's id is its line number, counted from 0.
 
-Users keep these files: a change to what is stored needs a new FORMAT and a migration.
+Users keep these files: a change to what is stored needs a new FORMAT, and older ones must still open.
 """
 
 from typing import Literal
@@ -12,7 +12,7 @@ from swifty_tui.llm.interface import Image, Message, ToolCall, ToolSpec, Usage
 from swifty_tui.protocol.values import Origin, Spill, Trigger
 from swifty_tui.tools.interface import FileChange, ResultFacts
 
-FORMAT = 1
+FORMAT = 2
 NO_FACTS = ResultFacts()
 
 
@@ -35,6 +35,8 @@ class Header(Stamped, tag="header"):
     format: int
     conversation_id: str
     project: str
+    repository: str = ""  # the main checkout, which subfolders and worktrees share
+    fingerprint: str = ""  # of that folder, to know it again after a rename
 
 
 # What is said
@@ -49,6 +51,9 @@ class UserMessage(Stamped, tag="user_message"):
     spill: Spill | None = None
     facts: ResultFacts = NO_FACTS
     announced: Announced | None = field(default=None, name="briefing")
+    lasting: bool = False  # instructions, which a summary repeats word for word
+    command: str = ""  # what the user ran, for the origin "shell"
+    exit_status: int | None = None
 
 
 class Sent(Record):
@@ -57,6 +62,7 @@ class Sent(Record):
     at: float
     estimate: int
     breakpoints: tuple[int, ...] = ()  # item ids
+    window: int = 0
 
 
 class Reply(Stamped, tag="reply"):
@@ -69,6 +75,8 @@ class Reply(Stamped, tag="reply"):
     cost: float | None = None
     cache_miss: str = ""
     interrupted: bool = False
+    refused: bool = False
+    saved: float = 0.0  # dollars that snips have saved on this request, as an estimate
 
 
 class Result(Stamped, tag="result"):
@@ -82,6 +90,8 @@ class Result(Stamped, tag="result"):
     facts: ResultFacts = NO_FACTS
     points_to: int | None = None  # an earlier read that stands for this one
     from_user: bool = False  # holds the user's own words, such as the reason for a refusal
+    confined: bool | None = None  # whether its command ran in the sandbox
+    diff: str = ""  # what its command changed, in any number of files
 
 
 # Plans: changes to what the model is sent, which only the kernel commits
@@ -101,18 +111,40 @@ class Effect(Record):
     tokens_after: int = 0
 
 
-class Replacement(Record):
+class Replacement(Record, omit_defaults=True):
     item_id: int
     state: Literal["snipped", "dropped", "spilled"]
     message: Message
+    reason: str = ""
+
+
+class Fold(Record):
+    """Whole rounds in a row, and the one message that stands for them."""
+
+    item_ids: tuple[int, ...]
+    text: str
 
 
 class Rewrite(Stamped, tag="rewrite"):
-    """Puts markers in place of content. "entry" spills a round's results before they are first sent."""
+    """Puts markers in place of content.
 
-    trigger: Trigger | Literal["entry"]
+    The trigger "entry" spills results before they are first sent. "refused" removes what a provider refuses.
+    """
+
+    trigger: Trigger | Literal["entry", "refused"]
     replacements: tuple[Replacement, ...]
     effect: Effect = Effect()
+    folds: tuple[Fold, ...] = ()
+    keeps_reasoning: bool = False  # that before the first change; format 1 took all of it out
+
+    @property
+    def state(self) -> str:
+        return self.replacements[0].state if self.replacements else "snipped"
+
+    @property
+    def item_ids(self) -> list[int]:
+        folded = [item_id for fold in self.folds for item_id in fold.item_ids]
+        return [change.item_id for change in self.replacements] + folded
 
 
 class Summary(Stamped, tag="summary"):
@@ -147,6 +179,7 @@ class Pin(Stamped, tag="pin"):
 
 class Restore(Stamped, tag="restore"):
     item_ids: tuple[int, ...]
+    keeps_reasoning: bool = False  # as in `Rewrite`
 
 
 class Rewind(Stamped, tag="rewind"):
@@ -155,7 +188,38 @@ class Rewind(Stamped, tag="rewind"):
     to: int
 
 
+class RewindUndo(Stamped, tag="rewind_undo"):
+    """Reopens the branch that the entry `rewind_id` left, and so leaves the current one."""
+
+    rewind_id: int
+
+
 # Bookkeeping
+
+
+class Named(Stamped, tag="named"):
+    name: str
+
+
+class Settings(Stamped, tag="settings"):
+    """What a resumed conversation goes on with. It never holds a key."""
+
+    mode: str
+    model: str
+    base_url: str | None = None
+    effort: str | None = None
+    flags: dict[str, str | int] = field(default_factory=dict)  # the model flags that it was started with
+
+
+class Refresh(Stamped, tag="refresh"):
+    """The last request was sent again, to keep the provider's cache warm."""
+
+    sent_at: float
+    cost: float | None = None
+
+
+class Damaged(Stamped, tag="damaged"):
+    """Holds the place of a line that could not be read, so that later entries keep their ids."""
 
 
 class Rejection(Stamped, tag="rejection"):
@@ -166,6 +230,7 @@ class Rejection(Stamped, tag="rejection"):
     estimate: int
     counted: int | None = None
     assumed_window: int = 0  # `window` applies only while the configured window is still this one
+    stated: bool = False  # the provider named the window; otherwise it is a guess
 
 
 class Expense(Stamped, tag="expense"):
@@ -180,5 +245,5 @@ class FileChanged(Stamped, tag="file_changed"):
 
 
 Content = UserMessage | Reply | Result | Summary
-Plan = Setup | Rewrite | Summary | SummaryEdit | SummaryUndo | Pin | Restore | Rewind
-Entry = Header | Content | Plan | Rejection | Expense | FileChanged
+Plan = Setup | Rewrite | Summary | SummaryEdit | SummaryUndo | Pin | Restore | Rewind | RewindUndo
+Entry = Header | Content | Plan | Rejection | Expense | FileChanged | Named | Settings | Refresh | Damaged

@@ -1,26 +1,37 @@
 """A conversation as Markdown, with all that the person has seen."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.text import format_tokens
-from swifty_tui.conversation.conversation import Conversation
+from swifty_tui.conversation.conversation import Conversation, Timeline
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.protocol.events import Compacted, Event, MessageAdded, ReplyFinished, ToolFinished
 
 SPEAKERS = {"continuation": "Swifty, to the model", "shell": "You, in the shell"}
+# Colours, cursor movements, titles and links; then any other control character but a tab or a line end.
+ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def export(conversation: Conversation, project: Path, home: Home, name: str) -> Path:
-    """Writes the conversation to a new file, by default under ~/.swifty/exports, and returns its path."""
-    sections = [f"# Conversation {conversation.id}"]
-    sections += [section for event in Narrator(project).history(conversation) for section in _sections(event)]
-    data = ("\n\n".join(sections) + "\n").encode()
+def export(
+    conversation: Conversation, project: Path, home: Home, name: str, mask: Callable[[str], str] = str
+) -> Path:
+    """Writes the conversation to a new private file, by default under ~/.swifty/exports."""
+    narrator = Narrator(project)
+
+    def told(timeline: Timeline) -> list[str]:
+        return [part for line in timeline for event in narrator.tell(*line) for part in _sections(event)]
+
+    sections = [f"# Conversation {conversation.ledger.name or conversation.id}", *told(conversation.timeline)]
+    for branch in reversed(conversation.left_branches()):
+        sections += ["# Set aside by a rewind", *told(branch.entries)]
+    data = mask(ESCAPES.sub("", "\n\n".join(sections) + "\n")).encode()
     if not name:
         path = home.swifty / "exports" / f"{conversation.log.path.stem}.md"
         write_private(path, data)
@@ -29,7 +40,7 @@ def export(conversation: Conversation, project: Path, home: Home, name: str) -> 
     if path.is_dir():
         path /= f"{conversation.log.path.stem}.md"
     try:
-        with path.open("xb") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(data)
     except OSError as error:
         raise StorageError(f"Cannot export to {home.shorten(path)}: {error.strerror}.") from error
@@ -45,9 +56,11 @@ def _sections(event: Event) -> Iterator[str]:
             yield f"## Swifty\n\n{event.text}"
         case ToolFinished():
             yield f"### {event.name}{' (failed)' * event.failed}"
-            if not event.diff:
+            if not event.diff or event.exit_status is not None:
                 yield _fenced(msgspec.json.encode(event.arguments).decode(), "json")
-            yield _fenced(event.diff, "diff") if event.diff else _fenced(event.output)
+                yield _fenced(event.output)
+            if event.diff:
+                yield _fenced(event.diff, "diff")
         case Compacted() if event.summary:
             before, after = format_tokens(event.tokens_before), format_tokens(event.tokens_after)
             yield f"## Compacted from {before} to {after} tokens"

@@ -19,6 +19,8 @@ class Item:
     turn: int
     state: ItemState = "live"
     pinned: bool = False
+    reason: str = ""  # why it was taken out
+    fold: int | None = None  # the id of the item whose message stands for this one and its neighbours
 
     @cached_property
     def tokens(self) -> int:
@@ -54,14 +56,18 @@ class Item:
 
     @property
     def speaker(self) -> str:
-        match self.entry:
-            case Result(name=name):
-                return f"result of {name}"
-            case UserMessage(origin=origin):
-                return "user" if self.is_prompt else origin
-            case Summary():
-                return "summary"
-        return "assistant"
+        return speaker_of(self.entry)
+
+
+def speaker_of(entry: Content) -> str:
+    match entry:
+        case Result(name=name):
+            return f"result of {name}"
+        case UserMessage(origin=origin):
+            return "user" if is_prompt(entry) else origin
+        case Summary():
+            return "summary"
+    return "assistant"
 
 
 def is_prompt(entry: object) -> bool:

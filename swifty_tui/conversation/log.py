@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from io import FileIO
@@ -12,7 +13,7 @@ import msgspec
 from swifty_tui.base.errors import UserError
 from swifty_tui.base.paths import Home, make_private_folder
 from swifty_tui.base.record import Record
-from swifty_tui.conversation.entries import FORMAT, Entry, Header, Setup
+from swifty_tui.conversation.entries import FORMAT, Entry, Header, Settings, Setup
 
 decode_entry = msgspec.json.Decoder[Entry](Entry).decode
 
@@ -23,6 +24,10 @@ class StorageError(UserError):
 
 class InUseError(StorageError):
     pass
+
+
+class DamagedError(StorageError):
+    """A line of a log cannot be read, or does not fit the lines before it."""
 
 
 class _Versioned(Record):
@@ -38,16 +43,18 @@ class Log:
         self._file: FileIO | None = None
         self._size = 0
         self._held_back = b""
+        self._format = FORMAT
 
     def load(self) -> Iterator[Entry]:
-        """Takes over an existing file. A last line that a crash has torn is cut off."""
+        """Takes over an existing file. What a crash has left after the last whole entry is cut off."""
         try:
             self._file = self._open()
             with self.path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
-                    if line.endswith(b"\n"):
-                        yield self._decode(number, line)
-                        self._size += len(line)
+                    if not line.endswith(b"\n") or (is_blank(line) and is_blank(lines.read())):
+                        break
+                    yield self._decode(number, line)
+                    self._size += len(line)
             if self._size < self.path.stat().st_size:
                 self._file.truncate(self._size)
         except OSError as error:
@@ -55,9 +62,15 @@ class Log:
 
     def append(self, entry: Entry, sync: bool = False) -> None:
         """Writes the whole line or none of it."""
-        data = self._held_back + msgspec.json.encode(entry) + b"\n"
+        try:
+            decode_entry(line := msgspec.json.encode(entry))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise StorageError(
+                f"Cannot write {self.shown_path}: the entry would not load: {error}"
+            ) from error
+        data = self._held_back + line + b"\n"
         # A conversation in which nothing is ever said leaves no file.
-        if not self._size and isinstance(entry, Header | Setup):
+        if not self._size and isinstance(entry, Header | Setup | Settings):
             self._held_back = data
             return
         try:
@@ -70,17 +83,31 @@ class Log:
         self._size += len(data)
         self._held_back = b""
 
+    def read(self) -> bytes:
+        """Returns all that has been appended."""
+        return self.path.read_bytes()[: self._size] if self._size else self._held_back
+
     def close(self) -> None:
         if self._file:
             self._file.close()
 
     def _write(self, data: bytes, sync: bool) -> None:
         self._file = self._file or self._open()
+        if self._format < FORMAT:
+            self._raise_format()
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         if sync:
             os.fsync(self._file.fileno())
+
+    def _raise_format(self) -> None:
+        """Changes one digit of the first line, so that an older Swifty asks for an upgrade."""
+        with self.path.open("r+b") as file:
+            if found := re.search(rb'"format": *(\d)', file.readline()):
+                file.seek(found.start(1))
+                file.write(b"%d" % FORMAT)
+        self._format = FORMAT
 
     def _open(self) -> FileIO:
         make_private_folder(self.path.parent)
@@ -94,8 +121,24 @@ class Log:
 
     def _decode(self, number: int, line: bytes) -> Entry:
         try:
-            if number == 1 and (found := msgspec.json.decode(line, type=_Versioned).format) > FORMAT:
-                raise StorageError(f"{self.shown_path} has format {found}: upgrade Swifty to open it.")
+            if number == 1:
+                self._format = msgspec.json.decode(line, type=_Versioned).format
+            if self._format > FORMAT:
+                raise StorageError(f"{self.shown_path} has format {self._format}: upgrade Swifty to open it.")
             return decode_entry(line)
-        except ValueError as error:
-            raise StorageError(f"{self.shown_path}, line {number}, is damaged: {error}") from error
+        except (ValueError, RecursionError) as error:
+            raise DamagedError(f"{self.shown_path}, line {number}, is damaged: {error}") from error
+
+
+def is_open(path: Path) -> bool:
+    """Whether some Swifty has this log open."""
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def is_blank(data: bytes) -> bool:
+    return not data.strip(b"\0 \t\r\n")

@@ -1,5 +1,7 @@
 """Turns a tiktoken estimate into the provider's own count."""
 
+from msgspec.structs import replace
+
 from swifty_tui.base.record import Record
 
 # Growth says more than totals do, since totals include the provider's fixed overhead.
@@ -8,6 +10,9 @@ PRIOR_TOKENS = 100
 MEMORY = 0.9
 # No tokenizer counts so much less. Some servers leave out the part that they had cached.
 CREDIBLE_SHARE = 0.2
+# A count is a surprise if it is off by this factor, and by more than SLACK_TOKENS.
+SURPRISE, FIRST_SURPRISE = 1.5, 3.0
+SLACK_TOKENS = 1_000
 
 
 class Meter(Record):
@@ -15,6 +20,7 @@ class Meter(Record):
     estimate: int = 0
     reported_growth: float = 0.0
     estimated_growth: float = 0.0
+    doubted_ratio: float = 0.0  # of the last count, if that was a surprise
 
     @property
     def ratio(self) -> float:
@@ -30,9 +36,17 @@ class Meter(Record):
             return round(estimate * self.ratio)
         return self.reported + round((estimate - self.estimate) * self.scale)
 
-    def corrected(self, reported: int, estimate: int) -> "Meter":
-        if reported < estimate * CREDIBLE_SHARE:
+    def corrected(self, reported: int, estimate: int, window: int) -> "Meter":
+        """Takes in a count. A surprise is believed only when it repeats, and leaves room in the window."""
+        if not estimate or reported < estimate * CREDIBLE_SHARE:
             return self
+        expected, ratio = self.read(estimate), reported / estimate
+        factor = SURPRISE if self.estimate else FIRST_SURPRISE
+        if abs(reported - expected) > SLACK_TOKENS and not expected / factor <= reported <= expected * factor:
+            repeats = self.doubted_ratio / SURPRISE <= ratio <= self.doubted_ratio * SURPRISE
+            if repeats and (ratio <= FIRST_SURPRISE or reported <= window // 2):
+                return Meter(reported, estimate)
+            return replace(self, doubted_ratio=ratio)
         if not self.estimate or estimate <= self.estimate or reported <= self.reported:
             return Meter(reported, estimate, self.reported_growth, self.estimated_growth)
         return Meter(

@@ -19,7 +19,7 @@ from swifty_tui.tools.builtin import label_call
 class Narrator:
     def __init__(self, project: Path) -> None:
         self._project = project
-        self._open_calls: dict[str, ToolCall] = {}
+        self._calls: dict[str, ToolCall] = {}
 
     def history(self, conversation: Conversation) -> tuple[events.Event, ...]:
         told = [event for line in conversation.timeline for event in self.tell(*line)]
@@ -31,15 +31,21 @@ class Narrator:
         match entry:
             case entries.UserMessage() if entry.origin != "note":
                 text = entry.shown or entry.text
-                yield events.MessageAdded(entry_id, text, entry.origin, entry.attachments, entry.spill)
+                yield events.MessageAdded(
+                    entry_id,
+                    text,
+                    entry.origin,
+                    entry.attachments,
+                    entry.spill,
+                    entry.command,
+                    entry.exit_status,
+                )
             case entries.Reply():
-                self._open_calls = {call.id: call for call in entry.calls}
+                self._calls.update((call.id, call) for call in entry.calls)
                 yield events.ReplyFinished(entry_id, entry.text, entry.reasoning, entry.interrupted)
             case entries.Result():
-                yield tool_finished(
-                    entry_id, entry, shown_call(self._open_calls[entry.call_id])[1], self._project
-                )
-            case entries.Rewrite() | entries.Summary() if entry.trigger != "entry":
+                yield tool_finished(entry_id, entry, shown_call(self._calls[entry.call_id])[1], self._project)
+            case entries.Rewrite() | entries.Summary() if entry.trigger not in ("entry", "refused"):
                 yield from _compacted(entry_id, entry)
             case entries.SummaryEdit():
                 yield events.SummaryEdited(entry.item_id, entry.summary)
@@ -62,7 +68,8 @@ def tool_finished(
         output=result.text,
         failed=result.failed,
         seconds=result.seconds,
-        diff=result.facts.changed.diff if result.facts.changed else "",
+        diff=result.facts.changed.diff if result.facts.changed else result.diff,
+        confined=result.confined,
         exit_status=result.facts.exit_status,
         spill=result.spill,
         label=label_call(result.name, arguments, project),
@@ -70,10 +77,10 @@ def tool_finished(
 
 
 def _compacted(entry_id: int, entry: entries.Rewrite | entries.Summary) -> Iterator[events.Compacted]:
-    assert entry.trigger != "entry"
+    assert entry.trigger != "entry" and entry.trigger != "refused"
     sizes = msgspec.structs.astuple(entry.effect)
     if isinstance(entry, entries.Summary):
         done = events.Compacted(entry.trigger, entry.method, True, *sizes)
         yield msgspec.structs.replace(done, summary=entry.summary, item_id=entry_id)
-    elif (state := entry.replacements[0].state) != "dropped":
-        yield events.Compacted(entry.trigger, "snip" if state == "snipped" else "spill", True, *sizes)
+    elif entry.state != "dropped":
+        yield events.Compacted(entry.trigger, "snip" if entry.state == "snipped" else "spill", True, *sizes)

@@ -47,8 +47,11 @@ class Outputs:
         if not item.spill:
             write_private(self.original_path(item), item.original.encode())
 
+    def fold_path(self, first_id: int, last_id: int) -> Path:
+        return self.folder / f"{first_id}-{last_id}"
+
     def transcript_path(self, summary_id: int) -> Path:
         return self.folder / f"transcript.{summary_id}.md"
 
-    def keep_transcript(self, summary_id: int, items: Iterable[Item]) -> None:
-        write_private(self.transcript_path(summary_id), as_transcript(items).encode())
+    def keep_transcript(self, path: Path, items: Iterable[Item]) -> None:
+        write_private(path, as_transcript(items).encode())

@@ -72,7 +72,7 @@ def test_a_commit_is_on_disk_before_it_is_announced_and_starts_an_epoch(context)
     context.commit(snip(context, 2))
     assert "Stale output snipped" in on_disk[0]
     assert context.view.epoch == epoch + 1
-    assert not any(item.message.thinking for item in context.view.live)
+    assert [index for index, item in enumerate(context.view.live) if item.message.thinking] == [1]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -95,7 +95,8 @@ def test_whatever_is_committed_nothing_is_lost_and_a_resume_agrees(context, proj
         if item.id not in live:
             assert item.original in transcripts
         elif live[item.id].message.text != item.message.text:
-            assert saved_file(live[item.id].message.text).read_text() == item.original
+            text = live[item.id].message.text
+            assert item.original in (text if text.startswith("<restored") else saved_file(text).read_text())
 
     resumed = resume_conversation(project, scratch_home(), context.conversation.id)
     resumed.log.close()

@@ -17,13 +17,14 @@ def talk(rounds, tokens, **options):
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
-def test_the_request_is_the_last_one_plus_an_instruction(start, server, api):
+def test_the_request_is_the_last_one_plus_its_reply_and_an_instruction(start, server, api):
     play(server, talk(12, 3_000, reasoning="Hmm."))
     engine = start(api)
     engine.finish("The first prompt.")
     done = engine.compact("the tax rules")
     last, asked = server.requests[-2:]
-    assert asked.extends(last) and len(asked.messages) == len(last.messages) + 1
+    assert asked.extends(last) and len(asked.messages) == len(last.messages) + 2
+    assert asked.messages[-2].text == "Done."
     assert asked.cached >= last.tokens
     assert "the tax rules" in asked.messages[-1].text
     assert (done.trigger, done.summary) == ("manual", "Work goes on.")

@@ -60,19 +60,11 @@ def test_a_second_swifty_goes_on_in_a_copy(earlier, start, server):
     assert len(list(scratch_home().sessions.iterdir())) == 2
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        (b'"format":1', b'"format":99', "upgrade Swifty"),
-        (b'"type":"reply"', b"\0\0", "line 5, is damaged"),
-        (b'"call_id":"', b'"call_id":"other', "line 6, is damaged"),
-    ],
-)
-def test_a_log_that_cannot_be_read_is_named_and_left_alone(earlier, start, old, new, message):
+def test_a_log_of_a_later_format_asks_for_an_upgrade_and_is_left_alone(earlier, start):
     earlier.close()
-    only_log().write_bytes(data := only_log().read_bytes().replace(old, new, 1))
+    only_log().write_bytes(data := only_log().read_bytes().replace(b'"format":2', b'"format":99', 1))
     conversation_id = earlier.last(events.ConversationOpened).conversation_id
-    assert message in start(resume_id=conversation_id, wait=False).wait(events.EngineStopped).message
+    assert "upgrade Swifty" in start(resume_id=conversation_id, wait=False).wait(events.EngineStopped).message
     assert only_log().read_bytes() == data
 
 

@@ -24,7 +24,7 @@ class Auditor:
         self._edited = False  # since the last request
         self._said = {}  # by id: each message that has not yet been found in a saved file
         self._unanswered = []
-        self._thinking = []  # of this epoch; None after a rewind, which returns to an earlier one
+        self._written_after = {}  # for each piece of reasoning, the requests that it answered
 
     def model(self, environment):
         model = LiteLLMModel(environment)
@@ -48,9 +48,7 @@ class Auditor:
             sent = results[result.call_id]
             assert sent == result.text or sent.startswith("<persisted-output>"), "taken before it was seen"
 
-        if self._thinking is not None:
-            assert [message.thinking for message in messages if message.thinking] == self._thinking
-
+        self._check_reasoning(messages)
         if self._edited:
             self._check_nothing_is_lost(messages)
         else:
@@ -58,6 +56,12 @@ class Auditor:
             now = request.settings, request.tools, messages[: len(last.messages)]
             assert now == before, "history changed with no commit on disk"
         self._last, self._edited, self.requests = request, False, self.requests + 1
+
+    def _check_reasoning(self, messages):
+        """Reasoning goes back only after the very messages that it was written after."""
+        for index, message in enumerate(messages):
+            if message.thinking:
+                assert hash(repr(messages[:index])) in self._written_after[repr(message.thinking)]
 
     def _check_nothing_is_lost(self, messages):
         sent = {as_text(message) for message in messages}
@@ -67,7 +71,8 @@ class Auditor:
         for item_id in [item_id for item_id, text in self._said.items() if text not in sent]:
             text, own = self._said.pop(item_id), folder / str(item_id)
             later = (path for path in folder.glob("transcript.*") if int(path.suffixes[0][1:]) > item_id)
-            assert any(text in path.read_text() for path in ([own] if own.exists() else later)), "lost"
+            places = [own] if own.exists() else [*folder.glob("[0-9]*-*"), *later]
+            assert any(text in path.read_text() for path in places), "lost"
 
     def _read_log(self):
         (log,) = scratch_home().sessions.iterdir()
@@ -83,13 +88,11 @@ class Auditor:
                 self._note_content(entry_id, entry)
             case entries.Rewind():
                 self._said = {item_id: text for item_id, text in self._said.items() if item_id < entry.to}
-                self._edited, self._unanswered, self._thinking = True, [], None
-            case entries.Rewrite(trigger="entry"):
-                self._edited = True
+                self._edited, self._unanswered = True, []
             case entries.Pin():
                 pass
             case _ if isinstance(entry, entries.Plan):
-                self._edited, self._thinking = True, []
+                self._edited = True
         if isinstance(entry, entries.Rewrite | entries.Summary):
             assert entry.effect.tokens_after <= entry.effect.tokens_before
 
@@ -102,5 +105,7 @@ class Auditor:
             self._unanswered.append(entry)
         elif isinstance(entry, entries.Reply):
             self._unanswered = []
-            if entry.thinking and self._thinking is not None:
-                self._thinking.append(entry.thinking)
+            if entry.thinking:
+                self._written_after.setdefault(repr(entry.thinking), set()).add(
+                    hash(repr(self._last.messages))
+                )

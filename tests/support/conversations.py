@@ -1,16 +1,21 @@
 """Material for long conversations, and checks on the requests that they make."""
 
 import itertools
+import json
 import random
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from swifty_tui.config.schema import CompactionSettings, ModelSettings
+from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.context.snip import markers
 from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation import entries
+from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.conversation.log import decode_entry
+from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall
 from tests.support.engine import SUMMARY, asks_for_summary
 from tests.support.home import scratch_home
 from tests.support.model_server import call, say
@@ -71,3 +76,30 @@ def hostile_plan(context, chance):
         entries.SummaryEdit(item.id, prose(chance.choice([10, 100_000]))),
     ]
     return chance.choice([rewrite, chance.choice(others)])
+
+
+def open_context(project, window=32_000, conversation=None, **settings):
+    """A context with no engine around it, for tests that put entries in by hand."""
+    conversation = conversation or start_conversation(project, scratch_home())
+    model = ChosenModel(ModelSettings("m"), ModelInfo(window, input_price=1e-6))
+    context = Context(conversation, model, CompactionSettings(**settings), lambda event: None)
+    if not conversation.view.setup.system:
+        context.commit(entries.Setup("m", "The system prompt.", ()))
+    return context
+
+
+def add_round(context, output, name="Bash", facts=entries.NO_FACTS, **arguments):
+    """Adds a reply with one call, and its result. Returns the result's id."""
+    made = ToolCall(f"call{context.conversation.next_id}", name, json.dumps(arguments))
+    context.add_reply(context.next_request(), Completion("", calls=(made,)))
+    context.add_result(entries.Result(made.id, name, output, facts=facts))
+    return context.view.live[-1].id
+
+
+def add_turn(context, said, output="Some output."):
+    """Adds a prompt, one round and an answer. Returns the prompt's id."""
+    prompt_id = context.conversation.next_id
+    context.add_message(entries.UserMessage(said))
+    add_round(context, output, command="true")
+    context.add_reply(context.next_request(), Completion("Answered."))
+    return prompt_id

@@ -7,7 +7,7 @@ from typing import Literal
 from swifty_tui.base.text import first_line
 from swifty_tui.context.budget import RECENT_TOKENS, TAIL_MESSAGES
 from swifty_tui.context.context import Context
-from swifty_tui.conversation.entries import Reply, Result, Summary
+from swifty_tui.conversation.entries import Reply, Result, Summary, UserMessage
 from swifty_tui.conversation.item import Item, as_text
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.tokens import clip, count_tokens
@@ -61,6 +61,7 @@ def plan_summary(
     def from_the_log(items: list[Item]) -> list[str]:
         return [
             _user_messages(items, min(USER_TOKENS, cap // 4)),
+            _lasting_notes(items, cap // 4),
             _pins(items, budget.pin_tokens),
             _todos(view, cap // 8),
             _changes(view, cap // 16),
@@ -131,6 +132,17 @@ def _user_messages(items: list[Item], room: int) -> str:
 
 def _is_users_own(item: Item) -> bool:
     return item.is_prompt or (isinstance(item.entry, Result) and item.entry.from_user and not item.is_marker)
+
+
+def _lasting_notes(items: list[Item], room: int) -> str:
+    notes = [item for item in items if isinstance(item.entry, UserMessage) and item.entry.lasting]
+    texts = dict.fromkeys(item.message.text for item in notes if not item.pinned)
+    # The longest are cut first, and only if together they do not fit.
+    kept = {}
+    for index, text in enumerate(sorted(texts, key=len)):
+        kept[text] = clip(text, room // (len(texts) - index))
+        room -= count_tokens(kept[text])
+    return _section("Instructions that still hold", [kept[text] for text in texts])
 
 
 def _pins(items: list[Item], room: int) -> str:

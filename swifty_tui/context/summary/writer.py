@@ -18,7 +18,6 @@ from swifty_tui.prompts import prompt
 from swifty_tui.protocol.events import Retrying
 
 ATTEMPTS = 3
-ROOMY_WINDOW = 32_000
 CHUNK_SYSTEM = "You condense the transcript of a conversation between a user and a coding agent."
 DIGEST_HEADING = "No summary could be written. These were your latest steps:"
 SUMMARY_TAGS = re.compile(r"<summary>(.*)</summary>", re.DOTALL)
@@ -43,17 +42,23 @@ class SummaryWriter:
         self._model = model
         self._on_progress = on_progress
         self._on_retry = on_retry
-        self._covered = covered = context.view.live[:count]
         self._streamed_chars = 0
         accepted, view = context.accepted, context.view
-        if accepted and len(accepted.request.messages) == len(covered):
-            self._prefix, self._estimate = accepted.request, accepted.sent.estimate
-        else:
-            messages = tuple(item.message for item in covered)
+        # After a turn has ended, the summary must know of its last reply, though that stays in the context.
+        ended = count == len(view.live) - 1 and view.live[-1].id == view.last_reply_id and not view.open_calls
+        self._covered = view.live[: count + ended]
+        if accepted and len(accepted.request.messages) == count and not (ended and view.epoch_cause):
+            last = view.live[count : count + ended]
             self._prefix = replace(
-                context.next_request().request, messages=messages, breakpoints=(len(covered) - 1,)
+                accepted.request, messages=(*accepted.request.messages, *(item.message for item in last))
             )
-            self._estimate = sum(view.tally) - sum(item.tokens for item in view.live[len(covered) :])
+            self._estimate = accepted.sent.estimate + sum(item.tokens for item in last)
+        else:
+            messages = tuple(item.message for item in self._covered)
+            self._prefix = replace(
+                context.next_request().request, messages=messages, breakpoints=(count - 1,)
+            )
+            self._estimate = sum(view.tally) - sum(item.tokens for item in view.live[len(messages) :])
 
     async def run(self, focus: str) -> str:
         budget = self._context.budget
@@ -61,7 +66,6 @@ class SummaryWriter:
             "summarise",
             words=budget.summary_words,
             focus=f" Give most room to this: {clip(focus, budget.summary_reserve // 4)}" if focus else "",
-            draft="briefly" if budget.window >= ROOMY_WINDOW else "a few lines only",
         )
         estimate = self._estimate + count_tokens(instruction)
         room = budget.window - self._context.view.meter.read(estimate)
@@ -70,9 +74,9 @@ class SummaryWriter:
             try:
                 return await self._ask(replace(self._prefix, messages=messages), room)
             except ModelError as error:
-                if error.failure.kind == "overflow":
+                if error.failure.kind == "overflow" and error.failure.limit:
                     self._context.learn_window(error.failure, estimate)
-                elif error.failure.kind != "too_large":
+                elif error.failure.kind not in ("overflow", "too_large"):
                     raise
         return await self._in_chunks(instruction)
 
@@ -90,11 +94,14 @@ class SummaryWriter:
     async def _ask(self, request: Request, room: int) -> str:
         limits = (room, self._context.budget.summary_reserve, self._context.model.info.max_output_tokens)
         request = replace(request, max_output_tokens=min(filter(None, limits)))
-        completion = await with_retries(
-            lambda: self._model.complete(request, self._progress), self._on_retry, ATTEMPTS
-        )
-        if completion.cost:
-            self._context.conversation.append(Expense("summary", completion.cost))
+        for _ in range(2):  # an empty answer gets one more try
+            completion = await with_retries(
+                lambda: self._model.complete(request, self._progress), self._on_retry, ATTEMPTS
+            )
+            if completion.cost:
+                self._context.conversation.append(Expense("summary", completion.cost))
+            if completion.text.strip() or completion.calls or completion.finish != "stop":
+                break
         return _summary_in(completion)
 
     def _progress(self, delta: Delta) -> None:
@@ -128,7 +135,7 @@ def _summary_in(completion: Completion) -> str:
         raise SummaryError(
             "The summary was cut off." if completion.finish == "length" else "The model refused."
         )
-    # The draft may itself mention the summary's tags.
+    # A model may draft first, and its draft may mention the summary's tags.
     found = SUMMARY_TAGS.search(completion.text.partition("</analysis>")[2]) or SUMMARY_TAGS.search(
         completion.text
     )

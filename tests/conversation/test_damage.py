@@ -1,0 +1,98 @@
+"""Logs that a crash, a disk or an editor has damaged."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from swifty_tui.context.snip import markers
+from swifty_tui.context.summary.restore import plan_summary
+from swifty_tui.conversation import archive, entries
+from swifty_tui.conversation.narration import Narrator
+from tests.support.conversations import add_turn, open_context, prose
+from tests.support.home import scratch_home
+
+
+@pytest.fixture
+def log(project):
+    """Five turns, with a drop, a pin, a summary and a rewind among them."""
+    context = open_context(project)
+    turns = [add_turn(context, f"Prompt {number}.", prose(1_500, number)) for number in range(3)]
+    context.commit(entries.Rewrite("manual", (markers.dropped(context.view.live[4], context.outputs),)))
+    context.commit(entries.Pin((turns[2],), True))
+    context.commit(plan_summary(context, "Short.", 11, "manual", "summary"))
+    context.commit(entries.Rewind(add_turn(context, "A wrong turn.")))
+    add_turn(context, "The last prompt.")
+    context.conversation.log.close()
+    return context.conversation.log.path
+
+
+def resume(log, project):
+    return archive.resume_conversation(project, scratch_home(), archive.id_of(log))
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\0\0", b"\0\0" + b"\n", b"\r\n\n"])
+def test_nothing_but_blanks_at_the_end_opens_in_place(log, project, end):
+    log.write_bytes((data := log.read_bytes()) + end)
+    (conversation := resume(log, project)).log.close()
+    assert (conversation.log.path, conversation.damage, log.read_bytes()) == (log, "", data)
+
+
+@pytest.mark.parametrize(
+    ("line", "damage", "named"),
+    [
+        (-1, lambda line: b"\0\0\0" + line, "No entry was lost."),
+        (5, lambda line: b"\n" + line, "No entry was lost."),
+        (8, lambda line: line[:30] + b"\n", "Left out: line 9."),
+        (7, lambda line: b"\0" * 9 + line[9:], "Left out: lines 8, 9."),
+        (0, lambda line: b"?\n", "Left out: line 1."),
+    ],
+)
+def test_what_is_intact_opens_in_a_copy_and_the_rest_is_named(log, project, line, damage, named):
+    lines = log.read_bytes().splitlines(keepends=True)
+    lines[line] = damage(lines[line])
+    log.write_bytes(data := b"".join(lines))
+    (copy := resume(log, project)).log.close()
+    assert copy.damage.endswith(named) and log.read_bytes() == data
+    said = [item.entry.text for item in copy.view.items.values() if item.is_prompt]
+    assert said == ["Prompt 0.", "Prompt 1.", "Prompt 2.", "The last prompt."]
+    assert copy.view.summary
+
+
+HARMS = st.lists(
+    st.tuples(
+        st.integers(1, 25),
+        st.sampled_from(["lose", "double", "swap", "cut", "zero", "junk"]),
+        st.binary(max_size=9),
+    ),
+    min_size=1,
+    max_size=4,
+)
+
+
+def test_whatever_happens_to_its_lines_a_log_opens_and_goes_on(log, project):
+    original = log.read_bytes().splitlines(keepends=True)
+
+    @settings(max_examples=80, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(HARMS)
+    def check(harms):
+        lines = list(original)
+        for at, harm, junk in harms:
+            line = lines[(at := at % (len(lines) - 1) or 1)]
+            lines[at : at + 2] = {
+                "lose": [lines[at + 1]],
+                "double": [line, line, lines[at + 1]],
+                "swap": [lines[at + 1], line],
+                "cut": [line[: len(line) // 2], lines[at + 1]],
+                "zero": [b"\0" * len(line), lines[at + 1]],
+                "junk": [junk + b"\n", line, lines[at + 1]],
+            }[harm]
+        log.write_bytes(b"".join(lines))
+        conversation = resume(log, project)
+        Narrator(project).history(conversation)
+        add_turn(open_context(project, conversation=conversation), "Onward.")
+        conversation.log.close()
+        (again := resume(conversation.log.path, project)).log.close()
+        assert again.view.pairs_are_whole and not again.damage
+        assert again.view.live == conversation.view.live
+
+    check()
