@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from swifty_tui.context.snip import markers
-from swifty_tui.context.summary.restore import plan_summary
 from swifty_tui.conversation import archive, entries
 from swifty_tui.conversation.narration import Narrator
 from tests.support.conversations import add_turn, open_context, prose
@@ -17,9 +16,9 @@ def log(project):
     """Five turns, with a drop, a pin, a summary and a rewind among them."""
     context = open_context(project)
     turns = [add_turn(context, f"Prompt {number}.", prose(1_500, number)) for number in range(3)]
-    context.commit(entries.Rewrite("manual", (markers.dropped(context.view.live[4], context.outputs),)))
+    context.commit(entries.Rewrite("manual", (markers.dropped(context.view.live[2], context.outputs),)))
     context.commit(entries.Pin((turns[2],), True))
-    context.commit(plan_summary(context, "Short.", 11, "manual", "summary"))
+    context.conversation.append(entries.Summary("manual", "summary", turns[2], "Before:", "Short.", ""))
     context.commit(entries.Rewind(add_turn(context, "A wrong turn.")))
     add_turn(context, "The last prompt.")
     context.conversation.log.close()
