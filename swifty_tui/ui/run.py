@@ -38,10 +38,12 @@ def run_tui(
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
         from swifty_tui.ui.app import SwiftyApp
-        from swifty_tui.ui.textual_patches import patch_driver
+        from swifty_tui.ui.terminal_driver import TerminalDriver
+        from swifty_tui.ui.textual_patches import draw_on_stdout
 
-        patch_driver()
+        draw_on_stdout()
         app = SwiftyApp(backend, config, project, home, environment, pick_conversation)
+        app.driver_class = TerminalDriver
         ended_by = _run(app)
     finally:
         gc.enable()

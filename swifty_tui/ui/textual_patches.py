@@ -1,22 +1,66 @@
 """Every use of Textual's private names. Each has a test that fails if an upgrade changes it."""
 
-import os
-import signal
 import sys
-from encodings import utf_8
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
+from rich.color import ColorSystem
+from rich.console import COLOR_SYSTEMS, Console, RenderableType
+from textual._compositor import ChopsUpdate, CompositorUpdate, LayoutUpdate
+from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import BindingsMap
 from textual.dom import DOMNode
+from textual.events import Key
 from textual.filter import LineFilter
+from textual.keys import Keys
 from textual.screen import Screen
+from textual.strip import Strip
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from swifty_tui.ui.terminal_output import Painter
+
+# A terminal that knows these shows a frame all at once. Others ignore them.
+BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
+
+
+class _PaintedUpdate(CompositorUpdate):
+    """An update of the screen that a `Painter` turns into escape sequences."""
+
+    def __init__(self, update: LayoutUpdate | ChopsUpdate, painter: Painter) -> None:
+        self._update, self._painter = update, painter
+
+    def render_segments(self, console: Console) -> str:
+        changes = self._painter.paint(self._strips(), whole=isinstance(self._update, LayoutUpdate))
+        return changes and BEGIN_FRAME + changes + END_FRAME
+
+    def _strips(self) -> Iterator[tuple[int, int, Strip]]:
+        update = self._update
+        if isinstance(update, LayoutUpdate):
+            for y, row in enumerate(update.strips):
+                x = 0
+                for strip in row:
+                    yield y, x, strip
+                    x += strip.cell_length
+            return
+        for y, left, right in update.spans:
+            if 0 <= y < len(update.chops):
+                for (x, chop), end in zip(update.chops[y].items(), update.chop_ends[y], strict=False):
+                    if chop is not None and x < right and end > left:
+                        yield y, x, chop
 
 
 class PatchedApp(App[None]):
+    @cached_property
+    def painter(self) -> Painter:
+        return Painter(COLOR_SYSTEMS.get(self.console.color_system or "", ColorSystem.TRUECOLOR))
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        painted: Any = renderable
+        if isinstance(renderable, LayoutUpdate | ChopsUpdate):
+            painted = _PaintedUpdate(renderable, self.painter)
+        super()._display(screen, painted)
+
     @property
     def crash(self) -> Exception | None:
         """The error that ended the app. If nothing asked it to exit, its input thread has died."""
@@ -44,22 +88,13 @@ def paint_now(screen: Screen[Any]) -> None:
     screen._on_timer_update()
 
 
-class _InputDecoder(utf_8.IncrementalDecoder):
-    """Replaces bytes that are not UTF-8, and hangs up at the end of the input."""
+class SequenceTable(XTermParser):
+    """Textual's knowledge of single, complete input sequences."""
 
-    def __init__(self) -> None:
-        super().__init__(errors="replace")
-
-    def decode(self, input: "ReadableBuffer", final: bool = False) -> str:
-        if not input:  # after `disown`, a terminal can close without sending the signal
-            os.kill(os.getpid(), signal.SIGHUP)
-            raise EOFError
-        return super().decode(input, final)
+    def keys_for(self, sequence: str) -> list[Key]:
+        return [key for key in self._sequence_to_key_events(sequence) if key.key != Keys.Ignore]
 
 
-def patch_driver() -> None:
-    """Makes Textual draw on stdout, survive any input, and stop reading a terminal that has closed."""
-    from textual.drivers import linux_driver
-
+def draw_on_stdout() -> None:
+    """Textual draws on stderr, which the user may have sent to a file."""
     vars(sys)["__stderr__"] = sys.stdout
-    vars(linux_driver)["getincrementaldecoder"] = lambda encoding: _InputDecoder

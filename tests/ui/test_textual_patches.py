@@ -13,7 +13,7 @@ from textual.widgets import Static, TextArea
 from swifty_tui.protocol.events import Notice
 from swifty_tui.ui import textual_patches
 from swifty_tui.ui.link import listen
-from swifty_tui.ui.textual_patches import bindings_of, paint_now
+from swifty_tui.ui.textual_patches import BEGIN_FRAME, SequenceTable, bindings_of, paint_now
 from tests.support.ui import Host, drive
 
 PATCHES = Path(textual_patches.__file__)
@@ -70,7 +70,22 @@ async def test_paint_now_paints_without_a_frame():
         assert painted
 
 
-def test_the_driver_still_has_what_is_replaced():
-    source = inspect.getsource(linux_driver.LinuxDriver)
-    assert 'getincrementaldecoder("utf-8")()' in source
-    assert "sys.__stderr__" in source
+def test_the_driver_still_draws_on_stderr():
+    assert "sys.__stderr__" in inspect.getsource(linux_driver.LinuxDriver)
+
+
+def test_the_table_of_keys_can_be_read():
+    keys = [key.key for sequence in ("\x1bOP", "\x1b[G", "/") for key in SequenceTable().keys_for(sequence)]
+    assert keys == ["f1", "slash"]
+
+
+async def test_whole_and_partial_updates_go_through_the_painter(monkeypatch):
+    async with drive(Host(Static("before"))) as ui:
+        written = []
+        monkeypatch.setattr(type(ui.app), "is_headless", False)
+        monkeypatch.setattr(ui.app._driver, "write", written.append)
+        for text in ("whole", "partial"):
+            ui.app.query_one(Static).update(text, layout=text == "whole")
+            await ui.until(lambda text=text: text in "".join(written))
+        monkeypatch.undo()
+    assert all(frame.startswith(BEGIN_FRAME) for frame in written if "whole" in frame or "partial" in frame)
