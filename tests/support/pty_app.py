@@ -1,6 +1,7 @@
 """The front end in a real pseudo-terminal, over a backend that a prompt can tell what to do."""
 
 import fcntl
+import json
 import os
 import select
 import struct
@@ -20,6 +21,7 @@ class PtyApp:
         fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
         self.modes_before = termios.tcgetattr(self.device)
         self.output = b""
+        self._sent = Path(folder, "sent")
         kept = {name: value for name, value in os.environ.items() if name == "PATH" or name[:6] == "PYTHON"}
         self.process = subprocess.Popen(
             command,
@@ -42,17 +44,32 @@ class PtyApp:
             os.close(self.terminal)
 
     def type(self, text):
-        os.write(self.terminal, text.encode())
+        data = text.encode()
+        while data:
+            readable, writable, _ = select.select([self.terminal], [self.terminal], [], 60)
+            assert readable or writable
+            self.read(0)
+            data = data[os.write(self.terminal, data[:512]) :] if writable else data
+
+    def send(self, keys):
+        """Types keys and enter, and returns the prompt that the puppet got."""
+        self._sent.write_text("")
+        self.type(f"{keys}\r")
+        self.until(lambda: self._sent.read_text().endswith("\n"))
+        return json.loads(self._sent.read_text())
 
     def read(self, seconds):
         if select.select([self.terminal], [], [], seconds)[0]:
             self.output += os.read(self.terminal, 1 << 16)
 
     def see(self, text, since=0):
+        self.until(lambda: text.encode() in self.output[since:])
+
+    def until(self, condition):
         deadline = time.monotonic() + 60
-        while text.encode() not in self.output[since:]:
+        while not condition():
             assert time.monotonic() < deadline and self.process.poll() is None, self.output[-400:]
-            self.read(0.1)
+            self.read(0.02)
 
     def hang_up(self):
         os.close(self.terminal)

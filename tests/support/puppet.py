@@ -1,5 +1,6 @@
 """The child process of `PtyApp`."""
 
+import json
 import os
 import sys
 import threading
@@ -27,6 +28,8 @@ class Puppet:
             case commands.Prompt("stream"):
                 self._in_thread(self._stream)
             case commands.Prompt(text):
+                with (Path.home() / "sent").open("a") as sent:
+                    print(json.dumps(text), file=sent)
                 self.emit(events.MessageAdded(1, text))
                 self.emit(events.ReplyFinished(2, text.upper()))
 

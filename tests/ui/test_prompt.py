@@ -99,6 +99,26 @@ async def test_a_folded_paste_is_deleted_whole_and_one_past_the_limit_is_refused
         assert ui.draft == "kept "
 
 
+async def test_a_word_motion_deletes_a_folded_paste_whole_and_yank_brings_it_back():
+    async with drive(whole_app()) as ui:
+        ui.app.post_message(terminal.Paste("x" * 5000))
+        await ui.type("ctrl+w")
+        assert ui.draft == ""
+        await ui.type("ctrl+y")
+        assert ui.draft == "x" * 5000
+
+
+async def test_a_burst_of_keys_is_one_edit_and_is_folded_once_the_draft_is_large(monkeypatch):
+    monkeypatch.setattr("swifty_tui.ui.prompt.editor.SLOW_DRAFT_CHARS", 1500)
+    async with drive(whole_app()) as ui:
+        editor, edits = ui.app.main.prompt.editor, []
+        editor.edit = lambda edit, apply=editor.edit: edits.append(edit) or apply(edit)
+        await ui.type("word " * 200)
+        assert (ui.draft, len(edits)) == ("word " * 200, 1)
+        await ui.type("word " * 200)
+        assert (ui.draft, editor.text[1000:]) == ("word " * 400, "[paste 1: 1 line, 1000B]")
+
+
 async def test_a_queued_prompt_is_taken_back_without_harm_to_the_draft():
     async with drive(whole_app(READY, events.QueueChanged(("first", "use [b]tabs[/x]")))) as ui:
         await ui.type("up")

@@ -147,7 +147,10 @@ class PromptBox(VerticalGroup):
         self.recall("")
 
     def on_text_area_changed(self) -> None:
-        title = "shell command" if self.editor.text.startswith("!") else None
+        text = self.editor.text
+        title = "shell command" if text.startswith("!") else None
+        if text.startswith("!!"):
+            title = "shell command, hidden from the model"
         if title != self.frame.border_title:
             self.frame.border_title = title
         self._complete()
@@ -195,7 +198,9 @@ class PromptBox(VerticalGroup):
             return False
         if self._completion_key(key) or self._handler.run_key(key):
             return True
-        if key == "enter":
+        if key == "ctrl+d" and not self.editor.text:
+            self._handler.run("exit")
+        elif key == "enter":
             self._enter()
         elif key == "tab":
             self.screen.focus_previous()  # upwards: an approval, the chat, then the panels
