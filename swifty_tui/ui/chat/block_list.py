@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from swifty_tui.protocol import events
 from swifty_tui.ui.chat.blocks import (
+    AsideBlock,
     Block,
+    ChangesBlock,
     MessageBlock,
     NoticeBlock,
     ReplyBlock,
@@ -14,7 +16,7 @@ from swifty_tui.ui.chat.blocks import (
 )
 from swifty_tui.ui.chat.lines import Line
 from swifty_tui.ui.chat.progress import ProgressBlock
-from swifty_tui.ui.chat.tool_block import ToolBlock
+from swifty_tui.ui.chat.tool_block import JobBlock, ShellBlock, ToolBlock
 
 _ENDINGS = {
     "interrupted": ("Interrupted.", "info"),
@@ -35,6 +37,7 @@ class BlockList:
         self._items: dict[int, Block] = {}
         self._running_calls: dict[tuple[str | None, str], ToolBlock] = {}
         self._reply: ReplyBlock | None = None  # the one being streamed
+        self._aside: AsideBlock | None = None  # the same for /btw
         self._summaries: list[SummaryBlock] = []  # those not undone
         self._unlogged_call: ToolBlock | None = None  # the last call of this turn that has no log entry
 
@@ -58,9 +61,12 @@ class BlockList:
         for block in self._running_calls.values():
             block.changed()
 
+    def index_of(self, item_id: int) -> int | None:
+        return self._blocks.index(self._items[item_id]) if item_id in self._items else None
+
     def last_reply(self) -> str:
-        replies = (block for block in reversed(self._blocks) if isinstance(block, ReplyBlock))
-        return next((reply.text for reply in replies if reply.text.strip()), "")
+        replies = (str(block.text) for block in reversed(self._blocks) if isinstance(block, ReplyBlock))
+        return next((text for text in replies if text.strip()), "")
 
     def toggle_output(self) -> None:
         self.output_opened = not self.output_opened
@@ -94,18 +100,21 @@ class BlockList:
                 self._reply = None
             case events.ReplyFinished() if self._reply or event.text.strip() or event.reasoning:
                 self._reply_finished(event)
+            case events.ReplyLost() if self._reply:
+                self._reply.leave_unlogged(lost=True)
+                self._reply = None
+            case events.AsideStreamed(text):
+                self.open_aside().answer.add(text)
+                self.open_aside().changed()
+            case events.AsideAnswered():
+                self.open_aside().finish(event)
+                self._aside = None
             case events.TurnFinished():
                 self._turn_finished(event)
             case events.Notice(text, level):
                 self.add(NoticeBlock(text, level))
-            case events.ToolStarted():
-                self._running_calls[event.parent_call_id, event.call_id] = self._open_call(event)
-            case events.ToolProgressed(call_id, tail) if block := self._find(call_id):
-                block.tail = tail
-                block.changed()
-            case events.ToolFinished():
-                self._tool_finished(event)
             case _:
+                self._apply_to_tools(event)
                 self._apply_to_context(event)
 
     # Messages and replies
@@ -114,13 +123,19 @@ class BlockList:
         if event.origin == "shell" and self._unlogged_call:
             self._blocks.remove(self._unlogged_call)  # it showed the user's command while it ran
         self._unlogged_call = None
-        self.add(MessageBlock(event))
+        self.add(ShellBlock(event) if event.origin == "shell" else MessageBlock(event))
 
     def _open_reply(self) -> ReplyBlock:
         if self._reply is None:
             self._reply = ReplyBlock()
             self.add(self._reply)
         return self._reply
+
+    def open_aside(self, question: str = "") -> AsideBlock:
+        if self._aside is None:
+            self._aside = AsideBlock(question)
+            self.add(self._aside)
+        return self._aside
 
     def _reply_finished(self, event: events.ReplyFinished) -> None:
         reply, self._reply = self._open_reply(), None
@@ -130,16 +145,33 @@ class BlockList:
 
     def _turn_finished(self, event: events.TurnFinished) -> None:
         if self._reply:
-            self._reply.finish(-1, self._reply.text, self._reply.reasoning)
+            self._reply.leave_unlogged()
         for block in self._running_calls.values():
             block.abandon()
         self._reply, self._running_calls, self._unlogged_call = None, {}, None
+        if event.changed:
+            self.add(ChangesBlock(event.changed))
         if event.outcome != "finished":
             default, level = _ENDINGS[event.outcome]
             advice = " · /retry tries again" if event.outcome == "failed" else ""
             self.add(NoticeBlock((event.reason or default) + advice, level))
 
     # Tools
+
+    def _apply_to_tools(self, event: events.Event) -> None:
+        match event:
+            case events.ToolStarted():
+                self._running_calls[event.parent_call_id, event.call_id] = self._open_call(event)
+            case events.ToolProgressed(call_id, tail) if block := self._find(call_id):
+                block.tail = tail
+                block.changed()
+            case events.ToolFinished():
+                self._tool_finished(event)
+            case events.CommandStarted(call_id, confined) if block := self._find(call_id):
+                block.confined = confined
+                block.changed()
+            case events.JobEnded():
+                self.add(JobBlock(event))
 
     def _find(self, call_id: str | None) -> ToolBlock | None:
         return next((block for (_, known), block in self._running_calls.items() if known == call_id), None)

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from swifty_tui.base.text import format_tokens
-from swifty_tui.protocol.events import Compacted, MessageAdded
-from swifty_tui.protocol.values import ItemMark, Spill
+from swifty_tui.protocol.events import AsideAnswered, Compacted, MessageAdded
+from swifty_tui.protocol.values import ChangedFile, ItemMark, Spill
 from swifty_tui.ui.chat.calls import marker
+from swifty_tui.ui.chat.diff import counts
 from swifty_tui.ui.chat.lines import (
     BLANK,
     DOT,
@@ -21,12 +22,14 @@ from swifty_tui.ui.chat.lines import (
     wrap,
     wrap_text,
 )
-from swifty_tui.ui.chat.markdown import Markdown
+from swifty_tui.ui.chat.markdown import Markdown, StreamedText
 from swifty_tui.ui.text import BAR, FAILED, FOLDED, SNIPPED, UNFOLDED, WARNING, counted, one_line
 
 FOLDED_MESSAGE_ROWS = 12
 OPENED_CHARS = 40_000  # past this, the viewer takes over
+LOST = "Lost: this reply is not in the log, so the model will not see it."
 
+USER_BAR = (Span(f"{BAR} ", "accent"),)
 _RAIL = (Span("│ ", "faint"),)
 
 
@@ -123,7 +126,7 @@ class WelcomeBlock(Block):
 
 
 class MessageBlock(Block):
-    """A prompt, a command that the user ran, or a message that the engine sent to the model."""
+    """A prompt, or a message that the engine sent to the model."""
 
     def __init__(self, event: MessageAdded) -> None:
         self.event, self.item_id, self.spill = event, event.item_id, event.spill
@@ -132,14 +135,10 @@ class MessageBlock(Block):
         return self.event.text[:OPENED_CHARS]
 
     def draw(self, width: int) -> list[Line]:
-        text, origin = self.event.text, self.event.origin
-        limit = FOLDED_MESSAGE_ROWS
+        text, limit = self.event.text, FOLDED_MESSAGE_ROWS
         hang: Spans | None
-        if origin == "user":
-            role, gutter, hang = "bold", (Span(f"{BAR} ", "accent"),), None
-        elif origin == "shell":
-            text = text.removeprefix("$ ")
-            role, gutter, hang = "soft", (Span("! ", "warning bold"),), _RAIL
+        if self.event.origin == "user":
+            role, gutter, hang = "bold", USER_BAR, None
         else:
             role, gutter, hang, limit = "muted italic", (Span("↻ ", "muted"),), indent(2), 2
         chars = OPENED_CHARS if self.opened else (limit + 2) * width
@@ -159,60 +158,97 @@ class ReplyBlock(Block):
     """The model's text, under its folded reasoning."""
 
     def __init__(self) -> None:
-        self.text = self.reasoning = ""
-        self.streaming = self.interrupted = False
-        self._markdown: Markdown | None = None
-        self._reasoning_markdown: Markdown | None = None
+        self.text, self.reasoning = StreamedText(), StreamedText()
+        self.interrupted = self.lost = False
 
     def stream(self, text: str = "", reasoning: str = "") -> None:
-        self.streaming = True
-        self.text += text
-        self.reasoning += reasoning
-        for markdown, added in ((self._markdown, text), (self._reasoning_markdown, reasoning)):
-            if markdown:
-                markdown.feed(added)
+        self.text.add(text)
+        self.reasoning.add(reasoning)
+        self.folds |= bool(reasoning.strip())
         self.changed()
 
     def finish(self, item_id: int, text: str, reasoning: str) -> None:
-        if self._markdown and text == self.text:
-            self._markdown.finish()
-        else:
-            self._markdown = None
-        self.item_id, self.text, self.reasoning = item_id, text, reasoning
-        self.streaming, self._reasoning_markdown = False, None
+        self.text.finish(text)
+        self.reasoning.finish(reasoning)
+        self.item_id, self.folds = item_id, bool(reasoning.strip())
         self.changed()
 
-    def source(self) -> str:
-        return self.text
+    def leave_unlogged(self, lost: bool = False) -> None:
+        self.lost = lost
+        self.finish(-1, str(self.text), str(self.reasoning))
 
-    def _parse(self, text: str) -> Markdown:
-        markdown = Markdown()
-        markdown.feed(text)
-        if not self.streaming:
-            markdown.finish()
-        return markdown
+    def source(self) -> str:
+        return str(self.text)
 
     def draw(self, width: int) -> list[Line]:
-        self._markdown = self._markdown or self._parse(self.text)
-        self.folds = bool(self.reasoning) and not self.reasoning.isspace()
-        reasoning = self._draw_reasoning(width) if self.folds else []
-        cut = [more_row("cut short", "", ())] if self.interrupted and self.text else []
-        return reasoning + self._markdown.rows(width) + cut + self.marker_rows(width)
+        rows = self._draw_reasoning(width) if self.folds else []
+        rows += self.text.rows(width)
+        if self.lost and rows:
+            rows += wrap_text(LOST, width, "error", (Span(f"{FAILED} ", "error bold"),), indent(2))
+        elif self.interrupted and self.text:
+            rows.append(more_row("cut short", "", ()))
+        rows += self.marker_rows(width)
+        return rows
 
     def _draw_reasoning(self, width: int) -> list[Line]:
-        thinking = self.streaming and not self.text
+        thinking = not self.reasoning.finished and not self.text
         title = f"{UNFOLDED if self.opened else FOLDED} {'thinking' if thinking else 'thought'}  "
         head = (Span(title, "muted", "toggle"),)
         if self.opened:
-            self._reasoning_markdown = self._reasoning_markdown or self._parse(self.reasoning)
-            rows = [
-                row._replace(gutter=_RAIL + row.gutter, fill="muted")
-                for row in self._reasoning_markdown.rows(width - 2)
+            rows = self.reasoning.rows(width - 2)
+            return [
+                Line(gutter=head),
+                *(Line(row.spans, _RAIL + row.gutter, "muted", row.wraps) for row in rows),
             ]
-            return [Line(gutter=head), *rows]
         room = max(1, width - len(title))
-        excerpt = one_line(self.reasoning[-room:] if thinking else self.reasoning)
+        excerpt = one_line(self.reasoning.ending(room) if thinking else str(self.reasoning))
         return [Line(clip((Span(excerpt, "faint italic", "toggle"),), room), head)]
+
+
+class AsideBlock(Block):
+    """A /btw question and its answer, neither of which is in the conversation."""
+
+    def __init__(self, question: str = "") -> None:
+        self.question, self.answer, self.failed = question, StreamedText(), False
+
+    def finish(self, event: AsideAnswered) -> None:
+        self.question, self.failed = event.question, event.failed
+        self.answer.finish(event.text)
+        self.changed()
+
+    def source(self) -> str:
+        return f"{self.question}\n{self.answer}"
+
+    def draw(self, width: int) -> list[Line]:
+        rail = (Span("┆ ", "faint"),)
+        rows = wrap((Span("btw  ", "accent"), Span(one_line(self.question), "bold")), width, rail)
+        if self.failed:
+            return rows + wrap_text(f"{FAILED} {self.answer}", width, "error", rail)
+        rows += [row._replace(gutter=rail + row.gutter) for row in self.answer.rows(width - 2)]
+        note = "not added to the conversation" if self.answer.finished else "answering… · esc interrupts"
+        return [*rows, Line(gutter=(*rail, Span(note, "faint")))]
+
+
+class ChangesBlock(Block):
+    """One line for the files that a turn has changed."""
+
+    def __init__(self, files: tuple[ChangedFile, ...]) -> None:
+        self._files = files
+
+    def actions(self) -> list[BlockAction]:
+        return [BlockAction("enter", "diff", "diff")]
+
+    def draw(self, width: int) -> list[Line]:
+        files = self._files
+        total = counts(sum(file.added for file in files), sum(file.removed for file in files))
+        marks = {"added": " (new)", "deleted": " (deleted)", "modified": ""}
+        names = ", ".join(file.path + marks[file.status] for file in files[:width])
+        left = (
+            Span(f"± {counted(len(files), 'file')} changed", "soft"),
+            *total,
+            Span(f"  {one_line(names)}", "muted"),
+        )
+        return [Line(spread(left, (Span("/diff", "accent", "diff"),), width))]
 
 
 class NoticeBlock(Block):

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from swifty_tui.ui.chat.lines import Line, Span, Spans, wrap
+from swifty_tui.ui.chat.lines import Line, Span, Spans, link_to, wrap
 from swifty_tui.ui.text import plain
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 PIECE = 600  # characters of a long line that are parsed and wrapped together
+TRIED_CUTS = 40
 
 _MARKUP = re.compile(r"[*_`\[<&~\\]")
 _BREAK = re.compile(r"[ 。，]")
@@ -45,7 +47,8 @@ def inline(text: str, role: str = "") -> Spans:
             ]
         elif token.content:
             code = ["code"] if token.type == "code_inline" else []
-            spans.append(Span(_without_controls(token.content), " ".join(roles + code)))
+            target = link_to(link) if _ROLES["a"] in roles else ""
+            spans.append(Span(_without_controls(token.content), " ".join(roles + code), link=target))
     return tuple(spans)
 
 
@@ -68,12 +71,12 @@ def _without_controls(text: str) -> str:
     return plain(text).replace("\n", " ").replace("\t", " ")
 
 
-def _pieces(text: str) -> Iterator[str]:
+def pieces(text: str, longest: int = 2 * PIECE) -> Iterator[str]:
     """Cuts a long line where no markup is open. The cuts stay where they are as the line grows."""
     start = 0
-    while len(text) - start > 2 * PIECE:
-        end = start + 2 * PIECE
-        for gap in _BREAK.finditer(text, start + PIECE, end):
+    while len(text) - start > longest:
+        end = start + longest
+        for gap in islice(_BREAK.finditer(text, max(end - PIECE, start), end), TRIED_CUTS):
             if not _leaves_markup_open(text[start : gap.end()]):
                 end = gap.end()
                 break
@@ -85,7 +88,7 @@ def _pieces(text: str) -> Iterator[str]:
 def wrap_markup(text: str, role: str, width: int, gutter: Spans, hang: Spans) -> list[Line]:
     """Wraps a line piece by piece, so that one which is still growing costs only its last piece."""
     rows = [Line((), gutter)]
-    for piece in _pieces(text):
+    for piece in pieces(text):
         rows[-1:] = _extend(rows[-1], piece, role, width, hang)
     return rows
 

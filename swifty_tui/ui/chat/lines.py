@@ -1,17 +1,25 @@
 """Rows of styled text that know nothing of the theme, and how they are fitted to a width."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 from rich.cells import cell_len, chop_cells
 
 from swifty_tui.ui.text import plain
+
+LONGEST_LINK = 2000  # terminals ignore a longer one
+
+# Brackets belong to an address only in pairs, and punctuation only before its end.
+_ADDRESS = re.compile(r"""https?://(?:[.,:;!?]*+(?:[\w/#@$%&*+=~|^-]|\([\w%.,+-]*+\)))+""")
 
 
 class Span(NamedTuple):
     text: str
     role: str = ""  # names from `styles.py`, separated by spaces
     action: str = ""  # what a click on it does
+    link: str = ""  # the address that the terminal opens for it
 
 
 Spans = tuple[Span, ...]
@@ -64,15 +72,31 @@ def split(spans: Sequence[Span], ends: Iterable[int]) -> Iterator[Spans]:
     for end in ends:
         piece = []
         while index < len(spans) and done < end:
-            text, role, action = spans[index]
+            text, role, action, link = spans[index]
             if part := text[max(0, done - start) : end - start]:
-                piece.append(Span(part, role, action))
+                piece.append(Span(part, role, action, link))
             if start + len(text) > end:
                 break
             start += len(text)
             index += 1
         done = end
         yield tuple(piece)
+
+
+def link_to(address: str) -> str:
+    """Returns a web address in the form that a terminal's hyperlink needs, and nothing for any other text."""
+    is_web = address.lower().startswith(("http://", "https://")) and len(address) <= LONGEST_LINK
+    return quote(address, safe="%/:?#[]@!$&'()*+,;=") if is_web else ""
+
+
+def _with_links(spans: Spans, text: str) -> Spans:
+    """Makes each address in a text a hyperlink, which then holds across the rows that it is wrapped into."""
+    ends = [*(edge for found in _ADDRESS.finditer(text) for edge in found.span()), len(text)]
+    linked: list[Span] = []
+    for n, piece in enumerate(split(spans, ends)):
+        link = link_to(Line(piece).text) if n % 2 else ""
+        linked += [span._replace(link=span.link or link) for span in piece]
+    return tuple(linked)
 
 
 def _row_ends(text: str, cells: int, words: bool) -> Iterator[int]:
@@ -101,6 +125,8 @@ def wrap(
     """Wraps one line of text. The first row gets `gutter`, and the others `hang`, which is as wide."""
     text = "".join([span.text for span in spans])
     cells = max(2, width - width_of(gutter))
+    if "://" in text:
+        spans = _with_links(spans, text)
     if len(text) <= cells and text.isascii():
         return [Line(spans, gutter, fill)]
     rows = list(split(spans, _row_ends(text, cells, words)))

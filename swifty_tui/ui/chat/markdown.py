@@ -7,7 +7,7 @@ a code span or a link.
 
 import re
 
-from swifty_tui.ui.chat.inline import markup_continues
+from swifty_tui.ui.chat.inline import markup_continues, pieces
 from swifty_tui.ui.chat.lines import Line, Span, Spans, indent
 from swifty_tui.ui.chat.markdown_parts import Fence, Part, Prose, Rule, Table, cells_of
 from swifty_tui.ui.text import plain
@@ -20,6 +20,7 @@ _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,}) *")
 _ITEM = re.compile(r"([-*+]|\d{1,9}[.)]) +(?:\[([ xX])\] +)?")
 _DELIMITER = re.compile(r":?-+:?")
 _MAX_INDENT = 24
+LONG_LINE = 6000  # characters. A longer line is read in pieces, each of which starts a row.
 _TITLE = "bold accent"
 _GAP = Prose("")
 
@@ -30,6 +31,7 @@ class Markdown:
         self._open: Fence | Table | None = None  # the last part, while it can still grow
         self._depth = 0  # of the quotes around the open part
         self._previous = self._unfinished = ""
+        self._mid_line = False  # the start of the unfinished line has been read, because it was long
         self._rows: list[Line] = []  # of the first `_drawn` parts
         self._drawn = self._width = 0
         if text:
@@ -37,9 +39,19 @@ class Markdown:
             self.finish()
 
     def feed(self, text: str) -> None:
-        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        *lines, last = (self._unfinished + text).split("\n")
         for line in lines:
-            self._read(_clean(line))
+            self._read(_clean(self._read_start_if_long(line)))
+            self._mid_line = False
+        self._unfinished = self._read_start_if_long(last)
+
+    def _read_start_if_long(self, line: str) -> str:
+        """Reads all but the last piece of a long line, and returns that piece."""
+        *start, rest = pieces(line, LONG_LINE)
+        for piece in start:
+            self._read(_clean(piece))
+            self._mid_line = True
+        return rest
 
     def finish(self) -> None:
         if self._unfinished:
@@ -62,6 +74,8 @@ class Markdown:
         line = _clean(self._unfinished)
         if isinstance(self._open, Fence):
             return self._open.preview(_unquote(line)[1] if self._depth else line, width)
+        if self._mid_line:
+            return Prose(_close_marks(line)).rows(width)
         depth, text = _unquote(line)
         if not text.strip(" `~#*-=") or _FENCE.match(text) or text.lstrip().startswith("|"):
             return []  # what it will be is not yet known
@@ -69,7 +83,9 @@ class Markdown:
 
     def _read(self, line: str) -> None:
         depth, text = _unquote(line)
-        if isinstance(self._open, Fence) and depth >= self._depth:
+        if self._mid_line:
+            self._continue_line(line)
+        elif isinstance(self._open, Fence) and depth >= self._depth:
             text = text if self._depth else line
             if self._open.is_closed_by(text):
                 self._close()
@@ -80,6 +96,16 @@ class Markdown:
         else:
             self._close()
             self._begin(text, depth)
+
+    def _continue_line(self, piece: str) -> None:
+        if isinstance(self._open, Fence):
+            self._open.continue_line(piece)
+            return
+        self._close()
+        if self._parts and isinstance(last := self._parts[-1], Prose):
+            self._parts[-1] = last._replace(wraps=True)
+        self._parts.append(Prose(piece))
+        self._previous = ""
 
     def _begin(self, text: str, depth: int) -> None:
         previous, self._previous, self._depth = self._previous, "", depth
@@ -105,7 +131,7 @@ class Markdown:
                 return
             goes_on = isinstance(part, Prose) and part.role == last.role and not _ITEM.match(text.lstrip())
             if goes_on and markup_continues(last.text, text.strip()):
-                self._parts[-1] = last._replace(text=f"{last.text} {text.strip()}")
+                self._parts[-1] = last._replace(text=f"{last.text.rstrip()} {text.strip()}")
                 return
         self._parts.append(part)
 
@@ -154,4 +180,42 @@ def _simple_part(line: str, gutter: Spans) -> Part:
         mark = item[1] if item[1][0].isdigit() else "◦" if margin else "•"
         mark = {None: mark, " ": "☐"}.get(item[2], "☑")
         bullet, text = (*bullet, Span(f"{mark} ", "muted")), text[item.end() :]
-    return Prose(text.rstrip(), role, gutter, bullet)
+    return Prose(text, role, gutter, bullet)
+
+
+class StreamedText:
+    """Markdown that arrives in pieces, and is parsed only when it is drawn."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._markdown: Markdown | None = None
+        self._read = 0  # how many pieces `_markdown` has had
+        self.finished = False
+
+    def __bool__(self) -> bool:
+        return bool(self._pieces)
+
+    def __str__(self) -> str:
+        return "".join(self._pieces)
+
+    def add(self, piece: str) -> None:
+        if piece:
+            self._pieces.append(piece)
+
+    def finish(self, text: str) -> None:
+        """Takes the whole text, which may differ from what was streamed."""
+        if text != str(self):
+            self._pieces, self._markdown = [text] if text else [], None
+        self.finished = True
+
+    def ending(self, chars: int) -> str:
+        return "".join(piece[-chars:] for piece in self._pieces[-chars:])[-chars:]
+
+    def rows(self, width: int) -> list[Line]:
+        markdown, read = (self._markdown, self._read) if self._markdown else (Markdown(), 0)
+        self._markdown = None  # if parsing fails half-way, the next draw must not go on from there
+        markdown.feed("".join(self._pieces[read:]))
+        if self.finished:
+            markdown.finish()
+        self._markdown, self._read = markdown, len(self._pieces)
+        return markdown.rows(width)

@@ -22,12 +22,17 @@ class Prose(NamedTuple):
     role: str = ""
     gutter: Spans = ()
     bullet: Spans = ()
+    wraps: bool = False  # the next part goes on with the same line
 
     def rows(self, width: int) -> list[Line]:
         hang = self.gutter + indent(width_of(self.bullet)) if self.bullet else self.gutter
-        first, *rest = wrap_markup(self.text, self.role, width, self.gutter + self.bullet, hang)
+        first, *rest = wrap_markup(
+            self.text if self.wraps else self.text.rstrip(), self.role, width, self.gutter + self.bullet, hang
+        )
         # The bullet is text to be copied, though the rows below hang clear of it.
-        return [Line(self.bullet + first.spans, self.gutter, wraps=first.wraps), *rest]
+        rows = [Line(self.bullet + first.spans, self.gutter, wraps=first.wraps), *rest]
+        rows[-1] = rows[-1]._replace(wraps=self.wraps)
+        return rows
 
 
 class Rule(NamedTuple):
@@ -44,6 +49,7 @@ class Fence:
         self._mark, self._language, self._margin = mark, language, margin
         self._gutter = (*gutter, *indent(margin + 2))
         self._lines: list[str] = []
+        self._continuations: set[int] = set()  # those of `_lines` that are later pieces of a long line
         self._spans: list[Spans] = []
         self._rows: list[Line] = []
         self._drawn = self._width = 0
@@ -56,6 +62,10 @@ class Fence:
     def add(self, line: str) -> None:
         self._lines.append(self._dedent(line))
 
+    def continue_line(self, piece: str) -> None:
+        self._continuations.add(len(self._lines))
+        self._lines.append(piece)
+
     def close(self) -> None:
         self._spans, self._width = [], 0
 
@@ -64,7 +74,9 @@ class Fence:
             self._rows, self._drawn, self._width = [], 0, width
         if fresh := self._lines[len(self._spans) :]:
             self._spans += highlight(fresh, self._language)
-        for spans in self._spans[self._drawn :]:
+        for index, spans in enumerate(self._spans[self._drawn :], self._drawn):
+            if index in self._continuations and self._rows:
+                self._rows[-1] = self._rows[-1]._replace(wraps=True)
             self._rows += self._wrap(spans, width)
         self._drawn = len(self._spans)
         return self._rows

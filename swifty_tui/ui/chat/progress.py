@@ -51,7 +51,12 @@ class ProgressBlock(Block):
                 | events.ToolFinished()
             ):
                 self._set_activity("working")
-            case events.ApprovalRequested() | events.FormRequested():
+            case (
+                events.ApprovalRequested()
+                | events.FormRequested()
+                | events.ChoiceRequested()
+                | events.PlanProposed()
+            ):
                 self._questions.add(event.question_id)
             case events.QuestionAnswered() | events.QuestionWithdrawn():
                 self._questions.discard(event.question_id)

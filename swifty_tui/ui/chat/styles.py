@@ -56,5 +56,9 @@ class RoleStyles(dict[str, Style]):
 
     def paint(self, line: Line, width: int) -> list[Segment]:
         spans = (*line.gutter, *line.spans)
-        segments = [Segment(span.text, self[f"{line.fill} {span.role}"]) for span in spans if span.text]
+        segments = []
+        for text, role, _, link in spans:
+            style = self[f"{line.fill} {role}"]
+            if text:
+                segments.append(Segment(text, style.update_link(link) if link else style))
         return Segment.adjust_line_length(segments, width, self[line.fill])

@@ -1,10 +1,10 @@
-"""A tool call in the transcript: one row, until it fails, changes a file or is opened."""
+"""The blocks for what has run: tool calls, the user's own commands, and background jobs."""
 
 import json
 from time import monotonic
 
-from swifty_tui.protocol.events import ToolFinished, ToolStarted
-from swifty_tui.ui.chat.blocks import OPENED_CHARS, Block, more_row
+from swifty_tui.protocol.events import JobEnded, MessageAdded, ToolFinished, ToolStarted
+from swifty_tui.ui.chat.blocks import FOLDED_MESSAGE_ROWS, OPENED_CHARS, USER_BAR, Block, more_row
 from swifty_tui.ui.chat.calls import tool_title
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import (
@@ -15,7 +15,6 @@ from swifty_tui.ui.chat.lines import (
     indent,
     join_with_dots,
     spread,
-    text_lines,
     width_of,
     wrap_text,
 )
@@ -23,6 +22,8 @@ from swifty_tui.ui.chat.markdown import Markdown
 from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds, one_line
 
 PREVIEW_ROWS = 6
+LAST_ROWS = 3  # of a command that succeeded
+PREVIEW_FILES = 5
 PREVIEW_DIFF_LINES = 16
 PREVIEW_STEPS = 4
 HIGHLIGHTED_DIFF_LINES = 300
@@ -32,19 +33,24 @@ _TODO_GLYPHS = {"done": DONE, "in_progress": RUNNING}
 
 
 class ToolBlock(Block):
+    """A tool call: one row, with a command's last lines, a failure or a diff below it."""
+
     folds = True
 
     def __init__(self, call: ToolStarted | ToolFinished) -> None:
         self.call = call
         self.result: ToolFinished | None = None
         self.tail = ""
+        self.confined: bool | None = None
         self.steps: list[ToolBlock] = []
         self.parent: ToolBlock | None = None
         self.started: float | None = monotonic()  # None once it is no longer running
         self._diff: Diff | None = None
 
     def finish(self, result: ToolFinished) -> None:
-        self.result, self.item_id, self.spill = result, result.item_id, result.spill
+        self.call = self.result = result
+        self.item_id, self.spill = result.item_id, result.spill
+        self.confined = result.confined
         self.abandon()
 
     def abandon(self) -> None:
@@ -67,11 +73,18 @@ class ToolBlock(Block):
         rows += self._steps(width)
         if self.result is None:
             return rows + _preview(self.tail, width, from_end=True)[-PREVIEW_ROWS:]
-        if self.result.failed and not self.opened:
-            return rows + self._failure(self.result, width)
-        if diff := self._parsed_diff():
-            return rows + self._changes(diff, width)
-        return rows + self._output(self.result, width) if self.opened else rows
+        diff, kind = self._parsed_diff(), str(self.call.label.kind)
+        if kind == "plan":
+            rows += self._plan(width)
+        if self.opened and (self.result.failed or self._is_command or not diff):
+            rows += self._output(self.result, width)
+        elif self.result.failed or kind in ("execute", "question", "plan"):
+            rows += self._excerpt(self.result, width)
+        return rows + self._changes(diff, width) if diff else rows
+
+    @property
+    def _is_command(self) -> bool:
+        return self.call.label.kind == "execute"
 
     def _parsed_diff(self) -> Diff | None:
         if self._diff is None and self.result and self.result.diff:
@@ -88,7 +101,7 @@ class ToolBlock(Block):
             Span(tool_title(self.call.name), "bold", "toggle"),
             Span(f"  {one_line(self.call.label.subject)}", "soft", "toggle"),
         )
-        right = self.marker() or self._outcome()
+        right = join_with_dots(*self._outcome(), *self.marker())
         if diff := self._parsed_diff():
             counts = (Span(" "), *diff.counts())
             left = clip(left, max(width // 3, width - width_of(counts + right) - 2)) + counts
@@ -97,19 +110,20 @@ class ToolBlock(Block):
     def _outcome(self) -> Spans:
         result = self.result
         seconds = result.seconds if result else 0 if self.started is None else monotonic() - self.started
-        return join_with_dots(
-            Span(f"exit {result.exit_status}" if result and result.exit_status else "", "error"),
+        return (
+            _exit_status(result.exit_status if result else None),
+            Span({True: "sandboxed", False: "not sandboxed", None: ""}[self.confined], "faint"),
             Span(counted(len(self.steps), "step") if self.steps else "", "faint"),
-            Span(format_seconds(seconds) if seconds >= 2 else "", "faint"),
+            Span(format_seconds(seconds) if seconds >= 2 and not self.marker() else "", "faint"),
         )
 
     def _arguments(self, width: int) -> list[Line]:
         """Draws the arguments that neither the headline nor the result shows whole."""
         label, rows = self.call.label, []
-        if label.kind in ("edit", "todo") and self.result and not self.result.failed:
+        if label.kind in ("edit", "todo", "plan") and self.result and not self.result.failed:
             return []
         for key, value in self.call.arguments.items():
-            text = (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:OPENED_CHARS]
+            text = _as_text(value)[:OPENED_CHARS]
             is_subject = text == label.subject or (label.path and text.endswith(label.path))
             if not is_subject or "\n" in text or len(text) > width // 2:
                 rows += wrap_text(f"{key}: {text}", width, "muted", indent(2), indent(4))
@@ -119,21 +133,33 @@ class ToolBlock(Block):
         steps = self.steps if self.opened else [] if self.result else self.steps[-PREVIEW_STEPS:]
         return [Line(step._headline(width - 4), _RAIL) for step in steps]
 
-    def _failure(self, result: ToolFinished, width: int) -> list[Line]:
-        # A command's errors come last; a tool's own message starts with the cause.
-        from_end = result.exit_status is not None or self.call.label.kind == "execute"
+    def _excerpt(self, result: ToolFinished, width: int) -> list[Line]:
+        """Draws the end of a command's output, or the start of another tool's error."""
+        from_end = self._is_command or result.exit_status is not None
+        limit = PREVIEW_ROWS if result.failed else LAST_ROWS
         rows = _preview(result.output, width, from_end)
-        if len(rows) <= PREVIEW_ROWS + 1:
+        if len(rows) <= limit + 1:
             return rows
-        rest = more_row(f"{counted(len(text_lines(result.output)), 'line')} in all", "toggle", _RAIL)
-        return [rest, *rows[-PREVIEW_ROWS:]] if from_end else [*rows[:PREVIEW_ROWS], rest]
+        rest = more_row("more" if result.spill else _lines_in_all(result.output), "toggle", _RAIL)
+        return [rest, *rows[-limit:]] if from_end else [*rows[:limit], rest]
+
+    def _plan(self, width: int) -> list[Line]:
+        rows = _markdown(_as_text(self.call.arguments.get("plan", "")), width)
+        if self.opened or len(rows) <= PREVIEW_DIFF_LINES + 1:
+            return rows
+        return [*rows[:PREVIEW_DIFF_LINES], more_row("the rest of the plan", "toggle", _RAIL)]
 
     def _changes(self, diff: Diff, width: int) -> list[Line]:
+        if len(diff.files) > 1 and len(diff) > PREVIEW_DIFF_LINES and not self.opened:
+            rows = [Line(clip(file.heading(), width - 4), indent(4)) for file in diff.files[:PREVIEW_FILES]]
+            return [*rows, more_row(f"changes to {counted(len(diff.files), 'file')}", "toggle", indent(4))]
         preview = PREVIEW_DIFF_LINES if diff.removed else PREVIEW_DIFF_LINES // 2
         count = len(diff) if self.opened or len(diff) <= preview + 1 else preview
         rows = []
         for index in range(count):
-            drawn = diff.draw(index, width, highlighted=index < HIGHLIGHTED_DIFF_LINES)
+            drawn = diff.draw(
+                index, width, index < HIGHLIGHTED_DIFF_LINES, None if self.opened else 5 * width
+            )
             cut = not self.opened and len(drawn) > 4
             rows += [*drawn[:3], more_row("a long line", "toggle", indent(4))] if cut else drawn
         if count < len(diff):
@@ -145,7 +171,7 @@ class ToolBlock(Block):
         if result.label.kind == "todo" and isinstance(todos, list) and not result.failed:
             text = "\n".join(_todo(todo) for todo in todos if isinstance(todo, dict))
         if result.label.kind in ("task", "fetch", "skill") and not result.failed:
-            rows = [row._replace(gutter=_RAIL + row.gutter) for row in Markdown(text).rows(width - 4)]
+            rows = _markdown(text, width)
         else:
             rows = wrap_text(text if text.strip() else "(no output)", width, "muted", _RAIL)
         if result.spill or len(result.output) > OPENED_CHARS:
@@ -153,12 +179,78 @@ class ToolBlock(Block):
         return rows
 
 
+class ShellBlock(Block):
+    """A command that the user ran with `!`, and its output."""
+
+    def __init__(self, event: MessageAdded) -> None:
+        self._event, self.item_id, self.spill = event, event.item_id, event.spill
+
+    def source(self) -> str:
+        return self._event.text[:OPENED_CHARS]
+
+    def draw(self, width: int) -> list[Line]:
+        event, rail = self._event, (Span("│ ", "faint"),)
+        chars = OPENED_CHARS if self.opened else (FOLDED_MESSAGE_ROWS + 2) * width
+        rows = wrap_text(event.text.rstrip()[-chars:], width, "soft", USER_BAR, rail)
+        is_cut = len(event.text) > chars or (not self.opened and len(rows) > FOLDED_MESSAGE_ROWS + 2)
+        self.folds = self.opened or is_cut
+        if is_cut:
+            head = clip((Span(one_line(f"$ {event.command}"), "soft"),), width - 2)
+            action = "toggle" if not self.opened else "view" if self.item_id >= 0 else ""
+            end = rows[1:] if self.opened else rows[1:][-FOLDED_MESSAGE_ROWS:]
+            rows = [Line(head, USER_BAR), more_row(_lines_in_all(event.text), action, rail), *end]
+        hidden = Span("hidden from the model" if self.item_id < 0 else "", "faint")
+        if notes := join_with_dots(_exit_status(event.exit_status), hidden, *self.marker()):
+            rows.append(Line(gutter=(*rail, *notes)))
+        return rows
+
+
+class JobBlock(Block):
+    """The end of a background job, with its last lines."""
+
+    def __init__(self, event: JobEnded) -> None:
+        self._job, self._tail = event.job, event.tail
+
+    def source(self) -> str:
+        return f"{self._job.command}\n{self._tail}"
+
+    def draw(self, width: int) -> list[Line]:
+        job = self._job
+        left = (
+            Span(f"{FAILED} ", "error bold") if job.exit_status else Span(f"{DONE} ", "success"),
+            Span(f"Job {job.job_id} {'failed' if job.exit_status else 'ended'}", "bold"),
+            Span(f"  {one_line(job.command)}", "soft"),
+        )
+        tail = _preview(self._tail, width, from_end=True)[-PREVIEW_ROWS if job.exit_status else -LAST_ROWS :]
+        return [Line(spread(left, (_exit_status(job.exit_status),), width)), *tail]
+
+
+def _exit_status(status: int | None) -> Span:
+    return Span(f"exit {status}" if status else "", "error")
+
+
+def _lines_in_all(text: str) -> str:
+    lines = text.strip().count("\n") + 1
+    return f"{counted(lines, 'line')} in all"
+
+
+def _markdown(text: str, width: int) -> list[Line]:
+    return [row._replace(gutter=_RAIL + row.gutter) for row in Markdown(text).rows(width - 4)]
+
+
+def _as_text(value: object) -> str:
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        return "(nested too deeply to show)"
+
+
 def _todo(todo: dict[str, object]) -> str:
     return f"{_TODO_GLYPHS.get(str(todo.get('status')), OFF)} {todo.get('text', '')}"
 
 
 def _preview(text: str, width: int, from_end: bool) -> list[Line]:
-    """Wraps only as much of the start or end of a text as a few rows can show."""
+    """Wraps as much of the start or end of a text as a few rows can show, and leaves out blank rows."""
     chars = (PREVIEW_ROWS + 2) * width
     text = text.rstrip()[-chars:] if from_end else text.strip()[:chars]
-    return wrap_text(text, width, "muted", _RAIL) if text else []
+    return [row for row in wrap_text(text, width, "muted", _RAIL) if row.text.strip()]

@@ -13,13 +13,21 @@ from swifty_tui.ui.chat.blocks import Block, NoticeBlock, SummaryBlock
 from swifty_tui.ui.chat.lines import Line, Span, clip, spread
 from swifty_tui.ui.chat.progress import TICK
 from swifty_tui.ui.chat.view import WHEEL_ROWS, BlockView
-from swifty_tui.ui.chat.viewport import Position
+from swifty_tui.ui.chat.viewport import Position, Selection
 from swifty_tui.ui.link import DialogRequested, listen
 from swifty_tui.ui.text import plain
 
-FRAME = 1 / 20  # the least time between two frames of a stream
+# The least time between two frames of a stream. One that scrolls costs far more, and cannot be read anyway.
+FRAME, SCROLLING_FRAME = 1 / 20, 1 / 10
+SCROLLING_FROM_ROWS = 8
 
-_STREAMS = (events.TextStreamed, events.ReasoningStreamed, events.CallStreamed, events.ToolProgressed)
+_STREAMS = (
+    events.TextStreamed,
+    events.ReasoningStreamed,
+    events.CallStreamed,
+    events.ToolProgressed,
+    events.AsideStreamed,
+)
 
 
 class Transcript(BlockView):
@@ -54,21 +62,47 @@ class Transcript(BlockView):
         self.blocks.add(NoticeBlock(text, level))
         self.redraw_soon()
 
+    def add_aside(self, question: str) -> None:
+        """Shows a /btw question while its answer is awaited."""
+        self.blocks.open_aside(question)
+        self.redraw_soon()
+
     def show_latest(self) -> None:
         self.viewport.go_to_end()
         self.redraw_soon()
+
+    def show_item(self, item_id: int, query: str = "") -> bool:
+        """Scrolls to an item, and selects the first match of a query in it, opening the block if need be.
+
+        Returns False if the item or the match is not here, as in the part of an output that was spilled.
+        """
+        if (index := self.blocks.index_of(item_id)) is None:
+            return False
+        block, viewport = self.blocks[index], self.viewport
+        match = Selection.of_match(query, viewport, index)
+        if query and not match and block.folds and not block.opened:
+            block.opened = True
+            block.changed()
+            match = Selection.of_match(query, viewport, index)
+        self.cursor, self.selected = index, match
+        start = Position(index, 0)
+        viewport.go(
+            max(start, viewport.above(match.anchor.position, viewport.height // 2)) if match else start
+        )
+        self.redraw_soon()
+        return bool(match) or not query
 
     def _follow(self, event: events.Event) -> None:
         match event:
             case events.ConversationOpened():
                 self._open(event)
             case events.MessageAdded(origin="user" | "shell") if not self.has_focus:
-                self.cursor = None
+                self.cursor = self.selected = None
             case events.TurnStarted() if not self.has_focus:
                 self.viewport.go_to_end()
         self.blocks.apply(event)
         if isinstance(event, _STREAMS):
-            self._draw_within(FRAME)
+            self._draw_within(SCROLLING_FRAME if self.rows_changed >= SCROLLING_FROM_ROWS else FRAME)
         else:
             self.redraw_soon()
 
@@ -195,6 +229,8 @@ class Transcript(BlockView):
     def _act(self, block: Block, action: str) -> None:
         if action == "toggle":
             self._toggle(block)
+        elif action == "diff":
+            self.call_later(self.run_action, "screen.run('diff')")
         elif action == "view":
             self.post_message(DialogRequested(ReadItem(block.item_id)))
         elif action == "edit" and isinstance(block, SummaryBlock):

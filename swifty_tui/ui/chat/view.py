@@ -45,10 +45,11 @@ class BlockView(Widget, can_focus=True):
         self.viewport = Viewport(blocks, follows)
         self.cursor: int | None = None
         self.shown: list[tuple[Position, Line]] = []
+        self.rows_changed = 0  # by the last redraw
         self._rows: list[Row] = []
         self._strips: dict[Row, Strip] = {}
         self._role_styles: RoleStyles | None = None
-        self._selection: Selection | None = None
+        self.selected: Selection | None = None
         self._pressed: Point | None = None
         self._drags_thumb = self._redraw_is_due = False
 
@@ -66,7 +67,7 @@ class BlockView(Widget, can_focus=True):
     def show_blocks(self, blocks: Blocks) -> None:
         self.viewport.blocks = blocks
         self.viewport.go(START)
-        self.shown, self._selection, self._pressed = [], None, None
+        self.shown, self.selected, self._pressed = [], None, None
         self.redraw_soon()
 
     def redraw_soon(self) -> None:
@@ -79,6 +80,7 @@ class BlockView(Widget, can_focus=True):
         before = self._rows
         self._arrange_rows()
         changed = [y for y, row in enumerate(self._rows) if y >= len(before) or row != before[y]]
+        self.rows_changed = len(changed)
         if changed:
             self.refresh(Region(0, changed[0], self.viewport.width + MARGINS, changed[-1] - changed[0] + 1))
 
@@ -86,13 +88,13 @@ class BlockView(Widget, can_focus=True):
         viewport, (width, height) = self.viewport, self.size
         if width - MARGINS != viewport.width:
             self._strips.clear()
-            self._selection = None
+            self.selected = None
         viewport.width, viewport.height = width - MARGINS, height
         self.shown = viewport.visible() if width > MARGINS and height else []
         thumb = self._thumb()
         rows = [
             (
-                self._selection.highlight(position, line) if self._selection else line,
+                self.selected.highlight(position, line) if self.selected else line,
                 position.block == self.cursor and (position.row > 0 or line is not BLANK),
                 y in thumb,
             )
@@ -191,7 +193,7 @@ class BlockView(Widget, can_focus=True):
         if event.button != 1 or not self.shown or not (offset := event.get_content_offset(self)):
             return
         self._drags_thumb = offset.x == self.size.width - 1
-        self._pressed, self._selection = self._point(event), None
+        self._pressed, self.selected = self._point(event), None
         self.capture_mouse()
         self.redraw()
 
@@ -204,8 +206,8 @@ class BlockView(Widget, can_focus=True):
         else:
             if not 0 < y < self.viewport.height:
                 self.scroll_rows(1 if y > 0 else -1 if self._pressed.position > self.shown[0][0] else 0)
-            if self._selection or self._point(event) != self._pressed:
-                self._selection = Selection(self._pressed, self._point(event))
+            if self.selected or self._point(event) != self._pressed:
+                self.selected = Selection(self._pressed, self._point(event))
         self.redraw()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
@@ -213,14 +215,14 @@ class BlockView(Widget, can_focus=True):
             return
         if self._drags_thumb:
             self.on_mouse_move(events.MouseMove.from_event(self, event))
-        elif self._selection and (text := self._selection.text(self.viewport)):
+        elif self.selected and (text := self.selected.text(self.viewport)):
             self.app.copy_to_clipboard(text)
         self._pressed = None
         self.release_mouse()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if self._selection or self._drags_thumb or offset is None or offset.y >= len(self._rows):
+        if self.selected or self._drags_thumb or offset is None or offset.y >= len(self._rows):
             return
         line = self._rows[offset.y][0]
         on_footer = offset.y == len(self._rows) - 1 and self.footer() is not None

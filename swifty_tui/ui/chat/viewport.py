@@ -4,8 +4,10 @@ A position is a block and a row in it. No total height is ever needed, so nothin
 sequence grows, and a block that changes height out of sight moves nothing.
 """
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 from typing import NamedTuple, Protocol
 
 from swifty_tui.ui.chat.lines import Line, Span, split
@@ -128,6 +130,21 @@ class Selection(NamedTuple):
             return line
         before, selected, after = split(line.spans, (start, end, max(end, len(line.text))))
         return line._replace(spans=(*before, *(Span(span.text, "reverse") for span in selected), *after))
+
+    @classmethod
+    def of_match(cls, query: str, viewport: Viewport, index: int) -> "Selection | None":
+        """Selects the first match in a block, in any letter case, also where it is wrapped."""
+        lines = [row.text + ("" if row.wraps else "\n") for row in viewport.rows(index)]
+        pattern = r"\s+".join(map(re.escape, query.split()))
+        if not pattern or not (match := re.search(pattern, "".join(lines), re.IGNORECASE)):
+            return None
+        starts = list(accumulate(map(len, lines), initial=0))
+
+        def point(offset: int) -> Point:
+            row = bisect_right(starts, offset) - 1
+            return Point(Position(index, row), offset - starts[row])
+
+        return cls(point(match.start()), point(match.end() - 1))
 
     def text(self, viewport: Viewport) -> str:
         """Returns the selected text without gutters, and with wrapped lines joined again."""

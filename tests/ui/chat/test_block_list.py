@@ -1,7 +1,7 @@
 import pytest
 
 from swifty_tui.protocol import events as ev
-from swifty_tui.protocol.values import ItemMark, Spill
+from swifty_tui.protocol.values import ChangedFile, ItemMark, Job, Spill
 from swifty_tui.ui.chat import progress
 from swifty_tui.ui.chat.block_list import BlockList
 from tests.support.chat import EDIT, call, diff_of, shown, summary
@@ -66,10 +66,21 @@ def test_the_last_reply_is_the_last_with_text():
 
 
 def test_a_call_is_one_line_until_it_is_opened():
-    history = history_of(call(1, "Bash", "the output", {"command": "ls"}))
-    assert text_of(history) == "✓ Bash  ls"
+    history = history_of(call(1, "Grep", "the output", {"pattern": "x"}))
+    assert text_of(history) == "✓ Grep  x"
     history.toggle_output()
-    assert text_of(history) == "✓ Bash  ls\n  │ the output"
+    assert text_of(history) == "✓ Grep  x\n  │ the output"
+
+
+def test_a_command_that_succeeds_shows_its_last_lines():
+    output = "dots\n" * 7 + "\nFAILED test_total\n\n1 failed, 9 passed\n"
+    assert after(call(1, "Bash", output, {"command": "pytest | tail"}, exit_status=0)).splitlines() == [
+        "✓ Bash  pytest | tail",
+        "  │ … 11 lines in all · open",
+        "  │ dots",
+        "  │ FAILED test_total",
+        "  │ 1 failed, 9 passed",
+    ]
 
 
 def test_a_failed_command_shows_the_end_of_its_output():
@@ -78,19 +89,19 @@ def test_a_failed_command_shows_the_end_of_its_output():
     assert "row 90" not in text
 
 
-def test_live_output_is_replaced_and_then_folded_away():
+def test_live_output_is_replaced():
     events = [
         ev.ToolStarted("call1", "Bash", {}),
         ev.ToolProgressed("call1", "a"),
         ev.ToolProgressed("call1", "b"),
     ]
     assert after(*events) == "◐ Bash\n  │ b"
-    assert after(*events, call(1, "Bash")) == "✓ Bash"
+    assert after(*events, call(1, "Bash")) == "✓ Bash\n  │ ok"
 
 
 def test_the_users_own_command_is_shown_once():
     ran = call(-1, "Bash", "hi", {"command": "echo hi"})
-    assert after(ran, ev.MessageAdded(1, "$ echo hi\nhi", "shell")) == "! echo hi\n│ hi"
+    assert after(ran, ev.MessageAdded(1, "$ echo hi\nhi", "shell")) == "▌ $ echo hi\n│ hi"
 
 
 def test_an_edit_shows_counts_and_a_numbered_diff():
@@ -103,7 +114,9 @@ def test_an_edit_shows_counts_and_a_numbered_diff():
 
 
 def test_a_long_diff_is_folded_and_opens_whole():
-    history = history_of(call(1, "WriteFile", diff=diff_of("", "x\n" * 5000)))
+    history = history_of(
+        call(1, "WriteFile", arguments={"file_path": "cart.py"}, diff=diff_of("", "x\n" * 5000))
+    )
     assert "4,992 more lines" in text_of(history)
     history.toggle_output()
     assert text_of(history).endswith("5000 + x")
@@ -182,3 +195,70 @@ def test_a_block_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
     text = "**café**\x1b[2J"
     for event in (ev.MessageAdded(1, text), ev.ReplyFinished(1, text), call(1, "Bash", text, failed=True)):
         assert after(event).endswith("**café**\n(shown as plain text: ZeroDivisionError)")
+
+
+def test_the_users_long_command_shows_its_end_its_status_and_that_it_is_hidden():
+    text = "$ make\n" + "".join(f"step {n}\n" for n in range(50))
+    rows = after(ev.MessageAdded(-1, text, "shell", command="make", exit_status=2)).splitlines()
+    assert rows[:3] == ["▌ $ make", "│ … 51 lines in all · open", "│ step 38"]
+    assert rows[-2:] == ["│ step 49", "│ exit 2 · hidden from the model"]
+
+
+def test_a_command_says_whether_it_is_sandboxed():
+    started = ev.ToolStarted("call1", "Bash", {})
+    assert after(started, ev.CommandStarted("call1", True)).endswith("  sandboxed")
+    spilled = call(1, "Bash", "", confined=False, exit_status=1, spill=Spill("/out", 319_488, 2048))
+    assert after(spilled).endswith("exit 1 · not sandboxed · ⤓ spilled 312KB → 2KB")
+
+
+def test_a_command_shows_its_output_and_the_files_that_it_changed():
+    gone = "--- a/old.txt\n+++ /dev/null\n@@ -1,20 +0,0 @@\n" + "-x\n" * 20
+    history = history_of(call(1, "Bash", "formatted", {"command": "fmt"}, diff=EDIT + gone))
+    assert text_of(history).splitlines() == [
+        "✓ Bash  fmt  +2 −21",
+        "  │ formatted",
+        "    cart.py +2 −1",
+        "    old.txt −20",
+        "    … changes to 2 files · open",
+    ]
+    history.toggle_output()
+    assert "formatted\n    cart.py +2 −1\n    40   for item" in text_of(history)
+    assert "    old.txt −20\n     1 - x" in text_of(history)
+
+
+def test_a_turn_ends_with_one_line_of_changed_files():
+    files = (ChangedFile("cart.py", "modified", 2, 1), ChangedFile("test_cart.py", "added", 9))
+    line = after(ev.TurnFinished("finished", changed=files))
+    assert line.split("  ")[:2] == ["± 2 files changed +11 −1", "cart.py, test_cart.py (new)"]
+    assert line.endswith("/diff")
+
+
+def test_a_jobs_end_is_shown_with_its_last_lines():
+    rows = after(ev.JobEnded(Job(3, "npm test", 0, 1), "starting\nport in use\n")).splitlines()
+    assert rows[0].split() == ["×", "Job", "3", "failed", "npm", "test", "exit", "1"]
+    assert rows[-1] == "  │ port in use"
+
+
+def test_an_aside_stands_apart_from_a_reply_that_is_streaming():
+    history = history_of(ev.TextStreamed("Re"), ev.AsideStreamed("**Be"), ev.TextStreamed("ply"))
+    assert text_of(history).startswith("Reply\n\n┆ btw\n┆ Be\n┆ answering…")
+    history.apply(ev.AsideAnswered("Why?", "**Because**"))
+    assert text_of(history) == "Reply\n\n┆ btw  Why?\n┆ Because\n┆ not added to the conversation"
+    assert history.last_reply() == "Reply"
+    assert after(ev.AsideAnswered("Why?", "Interrupted.", failed=True)).endswith("┆ × Interrupted.")
+
+
+def test_a_reply_that_could_not_be_logged_stays_and_is_marked_as_lost():
+    text = after(
+        ev.TextStreamed("The answer"), ev.ReplyLost(), ev.TurnFinished("failed", "The disk is full.")
+    )
+    assert text.startswith("The answer\n× Lost: ")
+
+
+def test_arguments_that_are_nested_too_deeply_are_named():
+    nested = []
+    for _ in range(100_000):
+        nested = [nested]
+    history = history_of(ev.ToolStarted("a", "mcp__a__b", {"tree": nested}))
+    history.toggle_output()
+    assert "tree: (nested too deeply to show)" in text_of(history)

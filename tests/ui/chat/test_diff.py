@@ -23,6 +23,11 @@ def test_nothing_in_a_change_is_hidden():
     ]
 
 
+def test_the_numbers_give_way_only_if_that_saves_all_wrapping():
+    assert drawn(diff_of("", "x" * 38 + "\n")) == ["+ " + "x" * 38]
+    assert drawn(diff_of("", "x" * 39 + "\n")) == ["1 + " + "x" * 36, "    xxx"]
+
+
 def test_text_that_is_no_diff_is_shown_as_it_is():
     assert drawn("Binary files differ\n") == ["    Binary files differ"]
 

@@ -5,7 +5,8 @@ from rich.cells import cell_len
 
 from swifty_tui.ui.chat import inline
 from swifty_tui.ui.chat.lines import Span, wrap
-from swifty_tui.ui.chat.markdown import Markdown
+from swifty_tui.ui.chat.markdown import LONG_LINE, Markdown
+from swifty_tui.ui.text import plain
 from tests.support.chat import REPLY, shown
 
 
@@ -106,6 +107,39 @@ def test_a_growing_paragraph_is_not_parsed_from_its_start(monkeypatch):
     markdown.feed("more")
     assert shown(markdown.rows(80))[-1].endswith("more")
     assert 0 < len("".join(parsed)) <= 3 * inline.PIECE
+
+
+@pytest.mark.parametrize("start", ["", "- ", "```json\n"])
+def test_a_very_long_line_is_read_once_and_copied_whole(start, monkeypatch):
+    line, cleaned = "".join(f"w{n} " for n in range(30_000)).strip(), []
+    monkeypatch.setattr(
+        "swifty_tui.ui.chat.markdown.plain", lambda text: cleaned.append(len(text)) or plain(text)
+    )
+    markdown = Markdown()
+    markdown.feed(start)
+    for at in range(0, len(line), 5000):
+        markdown.feed(line[at : at + 5000])
+        markdown.rows(80)
+    markdown.finish()
+    assert max(cleaned) <= LONG_LINE
+    assert "".join(row.text + "\n" * (not row.wraps) for row in markdown.rows(80)).lstrip("• ") == f"{line}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [
+        (
+            "[the docs](https://a.test/é) now",
+            {"the docs": "https://a.test/%C3%A9", "https://a.test/%C3%A9": "https://a.test/%C3%A9"},
+        ),
+        ("(at https://a.test/b_(c)?d=1.)", {"https://a.test/b_(c)?d=1": "https://a.test/b_(c)?d=1"}),
+        ("[run](file:///etc/passwd) [x](ssh://host)", {}),
+    ],
+)
+def test_only_web_addresses_become_hyperlinks(text, links):
+    assert {
+        span.text: span.link for row in Markdown(text).rows(80) for span in row.spans if span.link
+    } == links
 
 
 def test_wrapping_fits_the_width_and_keeps_every_character():

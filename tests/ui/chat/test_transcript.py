@@ -108,11 +108,11 @@ async def test_selecting_copies_the_text_without_gutters_or_wraps(transcript):
 async def test_scrolling_goes_on_from_a_block_that_was_folded_under_the_view(transcript):
     later = [ev.MessageAdded(n, "later") for n in range(41, 60)]
     async with hosted(transcript) as ui:
-        await ui.emit(messages(30), call(40, "Bash", "row\n" * 200), *later)
+        await ui.emit(messages(30), call(40, "Grep", "row\n" * 200), *later)
         transcript.toggle_output()
         await ui.press(*["pageup"] * 4)
         transcript.toggle_output()
-        await ui.see("✓ Bash")
+        await ui.see("✓ Grep")
         await ui.press("pageup")
         await ui.see("message 29.")
 
@@ -211,3 +211,16 @@ def test_snapshot(snap_compare, monkeypatch, look):
 
     host = Host(Transcript(), theme=look.replace("no-color", "swifty-dark"))
     assert snap_compare(host, terminal_size=(80, 48), run_before=show)
+
+
+async def test_a_match_is_shown_inside_a_folded_block_and_across_a_wrap(transcript):
+    output = "row\n" * 100 + "x" * 49 + " a Needle here\n" + "row\n" * 100
+    async with hosted(transcript) as ui:
+        await ui.emit(call(90, "Grep", output), *messages(30).history)
+        assert transcript.show_item(90, "a needle")
+        await ui.see("Needle here")
+        assert transcript.selected.text(transcript.viewport) == "a Needle"
+        assert not transcript.show_item(90, "spilled away")
+        assert not transcript.show_item(91)
+        assert transcript.show_item(3)
+        await ui.see("▎▌ message 3.")
