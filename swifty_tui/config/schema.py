@@ -1,6 +1,6 @@
 """Every setting, with its type and default."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
@@ -32,6 +32,10 @@ class ModelSettings(Record):
 class PermissionRule(Record):
     rule: str
     effect: Literal["allow", "ask", "deny"]
+    root: str = ""  # the folder from which its relative paths count, if not the project
+    translated: bool = False  # from Claude Code's settings
+
+    set_by_swifty: ClassVar = ("root", "translated")
 
 
 class IdentityProvider(Record):
@@ -70,6 +74,7 @@ class ServerSettings(Record):
 class CompactionSettings(Record):
     snip: SnipTiming = "auto"
     threshold: Annotated[float, Meta(gt=0, le=1)] = 0.7
+    keep_warm_minutes: Annotated[int, Meta(ge=0, le=120)] = 30
 
 
 class Hook(Record):

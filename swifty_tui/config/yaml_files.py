@@ -4,6 +4,7 @@ The type decides what a value means, not its spelling: `"8080"` is a number wher
 `3.10` or `no` stay text where text is.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import NoneType, UnionType
@@ -45,9 +46,16 @@ def convert(node: Node, kind: Any, name: str) -> Any:
     return _single(node, kind, name)
 
 
+@functools.cache
+def writable_fields(kind: Any) -> dict[str, msgspec.structs.FieldInfo]:
+    """Returns the fields of a record that a file may set, by their keys."""
+    internal = getattr(kind, "set_by_swifty", ())
+    return {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name not in internal}
+
+
 def record_fields(node: Node, kind: Any, name: str) -> Iterator[tuple[str, Node, Any]]:
     """Yields the name, node and type of each field that is set. An empty one keeps its default."""
-    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    fields = writable_fields(kind)
     for key, entry in node.entries(name or "the file").items():
         if key not in fields:
             raise entry.error(f"unknown key {_join(name, key)!r}; {_suggest(key, fields)}")
@@ -60,7 +68,7 @@ def _record(node: Node, kind: Any, name: str) -> Any:
         key: convert(entry, field_type, _join(name, key))
         for key, entry, field_type in record_fields(node, kind, name)
     }
-    for field in msgspec.structs.fields(kind):
+    for field in writable_fields(kind).values():
         if field.required and field.name not in values:
             raise node.error(f"{_join(name, field.encode_name)} is missing")
     try:
