@@ -15,7 +15,7 @@ class Action(NamedTuple):
     name: str
     description: str
     keys: str = ""
-    argument: str = ""
+    argument: str = ""  # in square brackets if it may be left out
     footer: str = ""
     alias: str = ""
     sends: Callable[..., commands.Command] | None = None  # replaces a `do_` method that would only send it
@@ -28,19 +28,28 @@ ACTIONS = (
     Action(
         "compact", "Summarise the conversation now", "f4", "[focus]", footer="compact", sends=commands.Compact
     ),
+    Action("find", "Search the whole conversation", "ctrl+f", "[text]"),
+    Action("btw", "Ask a side question that leaves nothing in the context", argument="question"),
     Action("snip", "Snip all stale tool output now"),
     Action("uncompact", "Undo the last compaction"),
     Action("retry", "Send a failed request again", sends=commands.Retry),
     Action("new", "Start a new conversation", alias="clear", sends=commands.NewConversation),
-    Action("resume", "Resume an earlier conversation", argument="[id]"),
+    Action("resume", "Resume an earlier conversation", argument="[name]"),
+    Action("name", "Name this conversation", argument="name", sends=commands.NameConversation),
+    Action("fork", "Go on in a copy, from now or an earlier message", argument="[now]"),
     Action("rewind", "Go back to an earlier message (also esc twice)"),
     Action("export", "Save the conversation as Markdown", argument="[path]", sends=commands.Export),
     Action("copy", "Copy the last reply"),
     Action("model", "Switch the model", argument="[name]"),
+    Action("effort", "Set how hard the model reasons", argument="[level]"),
     Action("mode", "Go to the next permission mode, or name one", "shift+tab", "[mode]"),
+    Action("permissions", "See and revoke what you have allowed"),
+    Action("init", "Have the model draft an AGENTS.md", sends=commands.DraftInstructions),
+    Action("reload", "Read the configuration and extensions again", sends=commands.Reload),
     Action("theme", "Preview and choose a theme", argument="[name]"),
-    Action("status", "Show the model, window, files and cost"),
+    Action("status", "Show the model, sandbox, cost and loaded files"),
     Action("panels", "Show or hide the side panels", "f5", footer="panels"),
+    Action("diff", "Show what the last turn or the conversation changed", "f6", "[all]", footer="diff"),
     Action("activity", "Open tool results and stop background jobs", "ctrl+t"),
     Action("output", "Expand or fold tool output", "ctrl+o"),
     Action("pageup", "Scroll the chat up", "pageup"),
@@ -55,6 +64,7 @@ ACTIONS = (
     Action("exit", "Quit", "ctrl+q", alias="quit"),
 )
 BY_NAME = {name: action for action in ACTIONS for name in (action.name, action.alias) if name}
+OWN_PREFIX = "my:"  # goes before the name of a user's command that is also the name of an action
 
 _KEY = re.compile(r"((?:(?:alt|ctrl|shift|super)\+)*)(\w+)")
 _NAMED_KEYS = {key.value for key in Keys}

@@ -10,7 +10,7 @@ from textual import events
 from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol import Backend
-from swifty_tui.protocol.events import EngineStopped, Event, Question, TurnFinished
+from swifty_tui.protocol.events import ConversationOpened, EngineStopped, Event, Question, TurnFinished
 from swifty_tui.ui.controls import Controls
 from swifty_tui.ui.dialogs import QuestionDialogs, open_dialog
 from swifty_tui.ui.engine_state import EngineState
@@ -20,6 +20,8 @@ from swifty_tui.ui.terminal import as_typed
 from swifty_tui.ui.textual_patches import bindings_of
 from swifty_tui.ui.themes import DEFAULT_THEME, SHIPPED, chosen_theme, load_theme, read_theme
 from swifty_tui.ui.typing_guard import TypingGuard
+
+LEFT_INTERRUPTED = "The turn of the conversation that you left was interrupted. /resume goes back to it."
 
 
 class SwiftyApp(LinkedApp, inherit_bindings=False):
@@ -34,6 +36,7 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
         home: Home,
         environment: Mapping[str, str],
         pick_conversation: bool = False,
+        first_message: str = "",
     ) -> None:
         self._warnings: list[str] = []
         try:
@@ -46,17 +49,18 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
         self.guard = TypingGuard()
         self._questions = QuestionDialogs(self, self.guard)
         self._config, self._project = config, project
-        self._pick_conversation = pick_conversation
+        self._pick_conversation, self._first_message = pick_conversation, first_message
 
     def get_default_screen(self) -> MainScreen:
         self.controls = Controls(self, self.state, self._config, self._project, self.guard)
         self.main = self.controls.screen
-        for key in self.controls.keymap.keys_of("exit"):  # the one action that works in dialogs too
-            bindings_of(self).bind(key, "quit", priority=True)
+        for name, action in (("exit", "quit"), ("suspend", "suspend_process")):  # these work in dialogs too
+            for key in self.controls.keymap.keys_of(name):
+                bindings_of(self).bind(key, action, priority=True)
         return self.main
 
     def on_dialog_requested(self, request: DialogRequested) -> None:
-        open_dialog(self, request)
+        open_dialog(self.main, request, self.state)
 
     async def action_quit(self) -> None:
         self.controls.do_exit()
@@ -73,10 +77,14 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
             gc.freeze()
             gc.enable()
         self.backend.start(self.receive)
-        if self._pick_conversation:
-            self.controls.run("resume")
+        self.controls.begin(self._first_message.strip(), self._pick_conversation)
 
     def _follow(self, event: Event) -> None:
+        is_switch = (
+            isinstance(event, ConversationOpened) and event.conversation_id != self.state.conversation_id
+        )
+        if is_switch and self.state.turn_was_cut_short:
+            self.main.transcript.add_notice(LEFT_INTERRUPTED)
         self.state.follow(event)
         self._questions.follow(event)
         if isinstance(event, EngineStopped):

@@ -1,25 +1,30 @@
 """What each action does, and where a submitted prompt goes."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
 from typing import Any, get_args
 
+from msgspec.structs import replace
 from textual.screen import Screen
 
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol import commands
-from swifty_tui.protocol.values import PermissionMode, SlashCommand
+from swifty_tui.protocol.values import Match, PermissionMode, SlashCommand
 from swifty_tui.ui import themes
-from swifty_tui.ui.actions import ACTIONS, BY_NAME, Keymap, did_you_mean
+from swifty_tui.ui.actions import ACTIONS, BY_NAME, OWN_PREFIX, Keymap, did_you_mean
 from swifty_tui.ui.engine_state import EngineState
-from swifty_tui.ui.link import DialogRequested, LinkedApp
+from swifty_tui.ui.link import DialogRequested, LinkedApp, open_over
 from swifty_tui.ui.main_screen import MainScreen
 from swifty_tui.ui.typing_guard import TypingGuard
 
 MODES: tuple[PermissionMode, ...] = get_args(PermissionMode)
+MODES_AT_START: tuple[PermissionMode, ...] = ("default", "acceptEdits", "plan")
+DEFAULT_EFFORT = "default"
 TWICE_SECONDS = 1.5
+_SHELL_COMMAND = re.compile(r"(!!?+)\s*(\S.*)", re.DOTALL)
 
 
 class Controls:
@@ -32,17 +37,41 @@ class Controls:
         self._state = state
         self._config = config
         self._pressed = ("", 0.0)  # the action that waits for a second press, and when it was first pressed
+        self._last_query = ""
         self.keymap = Keymap(config.keys)
         self.screen = MainScreen(self, self.keymap, project, guard)
         self.screen.prompt.show_status(config.permission_mode, config.model)  # until the engine has started
 
+    def begin(self, message: str, pick_conversation: bool) -> None:
+        """Submits the command line's message. It waits in the prompt until a conversation is picked."""
+
+        def submit() -> None:
+            self.screen.prompt.clear()
+            if message and not self.submit(message):
+                self.screen.prompt.recall(message)
+
+        if message:
+            self.screen.prompt.recall(message)
+        if pick_conversation:
+            from swifty_tui.ui.screens.conversations import ResumePicker
+
+            self._open(ResumePicker("", then=submit))
+        elif message:
+            submit()
+
     def run(self, name: str, argument: str = "") -> None:
         action = BY_NAME[name]
         arguments = [argument] if action.argument else []
-        if action.sends:
+        if action.argument and not action.argument.startswith("[") and not argument:
+            self._begin_typing(name)
+        elif action.sends:
             self._send(action.sends(*arguments))
         else:
             getattr(self, f"do_{action.name}")(*arguments)
+
+    def _begin_typing(self, command: str) -> None:
+        """Puts a command that needs an argument into the prompt."""
+        self.screen.prompt.recall(f"/{command} {self.screen.prompt.editor.draft}")
 
     def run_key(self, key: str) -> bool:
         name = self.keymap.action_of.get(key)
@@ -59,9 +88,10 @@ class Controls:
             self.screen.transcript.show_latest()  # the answer will appear there
         if name and self._is_command(name):
             return self._run_slash_command(name, argument)
-        self._send(
-            commands.RunShell(text[1:].strip()) if text[0] == "!" and text[1:] else commands.Prompt(text)
-        )
+        if shell := _SHELL_COMMAND.fullmatch(text):
+            self._send(commands.RunShell(shell[2], hidden=shell[1] == "!!"))
+        else:
+            self._send(commands.Prompt(text))
         return True
 
     def _is_command(self, name: str) -> bool:
@@ -74,7 +104,8 @@ class Controls:
         if name in BY_NAME:
             self.run(name, argument)
         elif name in names or self._state.status is None:  # an engine that is still starting may know it
-            self._send(commands.RunSlashCommand(name, argument))
+            unprefixed = name.removeprefix(OWN_PREFIX)
+            self._send(commands.RunSlashCommand(unprefixed if unprefixed in BY_NAME else name, argument))
         else:
             self.warn(f"There is no command /{name}.{did_you_mean(name, names, '/')}")
             return False
@@ -85,14 +116,20 @@ class Controls:
         built_in += [
             SlashCommand(action.alias, f"The same as /{action.name}") for action in ACTIONS if action.alias
         ]
-        return built_in + [command for command in self._state.slash_commands if command.name not in BY_NAME]
+        return built_in + [
+            replace(command, name=OWN_PREFIX + command.name) if command.name in BY_NAME else command
+            for command in self._state.slash_commands
+        ]
 
     def arguments_of(self, command: str) -> Sequence[str]:
         if command == "theme":
             return list(themes.theme_files(self._app.home))
-        if command == "model" and self._state.status:
-            return self._state.status.named_models
-        return MODES if command == "mode" else ()
+        status = self._state.status
+        return {
+            "model": status.named_models if status else (),
+            "effort": self._efforts(),
+            "mode": MODES,
+        }.get(command, ())
 
     def warn(self, text: str) -> None:
         self.screen.transcript.add_notice(text, "warning")
@@ -102,8 +139,7 @@ class Controls:
         self._app.backend.send(command)
 
     def _open(self, dialog: Screen[Any]) -> None:
-        if self.screen.is_active:
-            self._app.push_screen(dialog)
+        open_over(self.screen, dialog)
 
     def _is_second_press(self, name: str) -> bool:
         (last, at), now = self._pressed, monotonic()
@@ -118,6 +154,23 @@ class Controls:
 
         self._open(Inspector())
 
+    def do_find(self, query: str) -> None:
+        from swifty_tui.ui.screens.find import FindPicker
+
+        self._open(FindPicker(query or self._last_query, self._show_match))
+
+    def _show_match(self, match: Match, query: str) -> None:
+        """Jumps to a match in the chat, or opens the viewer if only the whole original has it."""
+        from swifty_tui.ui.screens.viewer import Viewer
+
+        self._last_query = query
+        if not self.screen.transcript.show_item(match.item_id, query):
+            self._open(Viewer(match.item_id, query, match.line))
+
+    def do_btw(self, question: str) -> None:
+        self.screen.transcript.add_aside(question)
+        self._send(commands.AskAside(question))
+
     def do_snip(self) -> None:
         self._app.post_message(DialogRequested(commands.Steer("snip")))
 
@@ -126,18 +179,36 @@ class Controls:
 
     # The conversation
 
-    def do_resume(self, conversation_id: str) -> None:
-        from swifty_tui.ui.screens.pickers import ResumePicker
+    def do_resume(self, name_or_id: str) -> None:
+        from swifty_tui.ui.screens.conversations import ResumePicker
 
-        if conversation_id:
-            self._send(commands.ResumeConversation(conversation_id))
+        if name_or_id:
+            self._send(commands.ResumeConversation(name_or_id))
         else:
-            self._open(ResumePicker(self._state.status))
+            self._open(ResumePicker(self._state.status.conversation_id if self._state.status else ""))
+
+    def do_fork(self, when: str) -> None:
+        from swifty_tui.ui.screens.conversations import ForkPicker
+
+        if when == "now":
+            self._send(commands.Fork())
+        elif when:
+            self.warn("/fork takes only `now`. To name the copy, use /name once you are in it.")
+        else:
+            self._open(ForkPicker())
+
+    def do_diff(self, scope: str) -> None:
+        from swifty_tui.ui.screens.changes import SCOPE_NAMES, DiffScreen
+
+        if scope and scope not in SCOPE_NAMES:
+            self.warn("/diff takes `turn` or `all`.")
+        else:
+            self._open(DiffScreen(SCOPE_NAMES.get(scope), self._state.checkpoints))
 
     def do_rewind(self) -> None:
         from swifty_tui.ui.screens.rewind import RewindScreen
 
-        self._open(RewindScreen())
+        self._open(RewindScreen(self._state.checkpoints))
 
     def do_copy(self) -> None:
         if reply := self.screen.transcript.last_reply():
@@ -148,13 +219,31 @@ class Controls:
 
     # Settings
 
-    def do_model(self, name: str) -> None:
+    def do_model(self, argument: str) -> None:
+        """Takes a name, or a name and an effort: `/model deep high`."""
         from swifty_tui.ui.screens.pickers import ModelPicker
 
-        if name:
-            self._send(commands.SwitchModel(name))
+        status = self._state.status
+        name, _, effort = argument.rpartition(" ")
+        if not argument:
+            self._open(ModelPicker(status, self._config, self.do_model))
+        elif not name or (status and argument in (status.model, *status.named_models)):
+            self._send(commands.SwitchModel(argument))
         else:
-            self._open(ModelPicker(self._state.status, self._config))
+            self._send(commands.SwitchModel(name.strip()))
+            self.do_effort(effort)
+
+    def _efforts(self) -> tuple[str, ...]:
+        return (DEFAULT_EFFORT, *(self._state.status.efforts if self._state.status else ()))
+
+    def do_effort(self, level: str) -> None:
+        from swifty_tui.ui.screens.pickers import EffortPicker
+
+        if level:
+            self._send(commands.SetEffort("" if level == DEFAULT_EFFORT else level))
+        else:
+            in_use = self._state.status.effort if self._state.status else None
+            self._open(EffortPicker(self._efforts(), in_use or DEFAULT_EFFORT, self.do_effort))
 
     def do_mode(self, name: str) -> None:
         if name in MODES:
@@ -162,10 +251,16 @@ class Controls:
         elif name:
             self.warn(f"There is no mode {name}. Choose from {', '.join(MODES)}.")
         else:
-            mode = self._state.status.mode if self._state.status else self._config.permission_mode
-            offered = MODES if self._state.began_in_bypass else MODES[:-1]
-            following = offered[MODES.index(mode) + 1 :]
-            self.do_mode(following[0] if following else MODES[0])
+            status = self._state.status
+            mode = status.mode if status else self._config.permission_mode
+            offered = status.modes if status else MODES_AT_START
+            later = [other for other in MODES[MODES.index(mode) + 1 :] if other in offered]
+            self.do_mode((later or offered)[0])
+
+    def do_permissions(self) -> None:
+        from swifty_tui.ui.screens.permissions import PermissionsScreen
+
+        self._open(PermissionsScreen())
 
     def do_theme(self, name: str) -> None:
         from swifty_tui.ui.screens.pickers import ThemePicker
@@ -200,7 +295,7 @@ class Controls:
         if command.name in BY_NAME:
             self.run(command.name)
         else:
-            self.screen.prompt.recall(f"/{command.name} {self.screen.prompt.editor.draft}")
+            self._begin_typing(command.name)
 
     def do_mcp(self) -> None:
         self.screen.visit_panel(self.screen.servers.menu)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
+from textual.screen import Screen
 
 from swifty_tui.protocol.commands import ReadItem, Steer
 from swifty_tui.protocol.events import (
@@ -12,8 +13,9 @@ from swifty_tui.protocol.events import (
     SetupRequested,
     TrustRequested,
 )
-from swifty_tui.protocol.values import ServerRow
-from swifty_tui.ui.link import DialogRequested
+from swifty_tui.protocol.values import ChangedFile, ServerRow
+from swifty_tui.ui.engine_state import EngineState
+from swifty_tui.ui.link import DialogRequested, open_over
 from swifty_tui.ui.typing_guard import TypingGuard
 
 if TYPE_CHECKING:
@@ -22,22 +24,23 @@ if TYPE_CHECKING:
 DialogQuestion = FormRequested | TrustRequested | SetupRequested
 
 
-def open_dialog(app: App[Any], request: DialogRequested) -> None:
+def open_dialog(screen: Screen[Any], request: DialogRequested, state: EngineState) -> None:
+    from swifty_tui.ui.screens.changes import DiffScreen
     from swifty_tui.ui.screens.server import ServerScreen
     from swifty_tui.ui.screens.steer import SummaryEditor, steer
     from swifty_tui.ui.screens.viewer import Viewer
 
-    if len(app.screen_stack) > 1:  # a doubled key asked twice
-        return
     match request.subject:
         case ReadItem(item_id):
-            app.push_screen(Viewer(item_id))
+            open_over(screen, Viewer(item_id))
         case Steer("edit_summary", (item_id,), summary):
-            app.push_screen(SummaryEditor(item_id, summary))
+            open_over(screen, SummaryEditor(item_id, summary))
         case Steer() as command:
-            steer(app, command)
+            steer(screen, command)
         case ServerRow() as server:
-            app.push_screen(ServerScreen(server))
+            open_over(screen, ServerScreen(server))
+        case ChangedFile(path):
+            open_over(screen, DiffScreen("conversation", state.checkpoints, path))
 
 
 def _dialog_for(question: DialogQuestion) -> "Dialog[None]":
@@ -51,7 +54,7 @@ def _dialog_for(question: DialogQuestion) -> "Dialog[None]":
 
 
 class QuestionDialogs:
-    """Shows the engine's questions, other than approvals, one dialog at a time."""
+    """Shows the engine's questions that do not take the prompt's place, one dialog at a time."""
 
     def __init__(self, app: App[Any], guard: TypingGuard) -> None:
         self._app = app

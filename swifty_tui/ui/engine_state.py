@@ -1,7 +1,7 @@
 """The engine's latest status, gauge, servers and commands, kept for the actions that need them."""
 
 from swifty_tui.protocol import events
-from swifty_tui.protocol.values import Gauge, ServerRow, SlashCommand, Status
+from swifty_tui.protocol.values import Gauge, Protection, ServerRow, SlashCommand, Status
 
 
 class EngineState:
@@ -11,8 +11,9 @@ class EngineState:
         self.servers: tuple[ServerRow, ...] = ()
         self.slash_commands: tuple[SlashCommand, ...] = ()
         self.stopped: events.EngineStopped | None = None
+        self.conversation_id = ""
         self.has_messages = False
-        self.began_in_bypass = False
+        self.turn_was_cut_short = False  # whether the last turn is unfinished or was interrupted
         self._in_turn = False
         self._compacting = False
         self._running_calls: set[str] = set()
@@ -21,10 +22,13 @@ class EngineState:
     def busy(self) -> bool:
         return self._in_turn or self._compacting or bool(self._running_calls)
 
+    @property
+    def checkpoints(self) -> Protection:
+        return self.status.checkpoints if self.status else Protection()
+
     def follow(self, event: events.Event) -> None:
         match event:
             case events.StatusChanged(status):
-                self.began_in_bypass |= self.status is None and status.mode == "bypassPermissions"
                 self.status = status
             case events.GaugeChanged(gauge):
                 self.gauge = gauge
@@ -34,12 +38,17 @@ class EngineState:
                 self.slash_commands = commands
             case events.EngineStopped():
                 self.stopped = event
-            case events.ConversationOpened(_, history):
+            case events.ConversationOpened(conversation_id, history):
+                self.conversation_id = conversation_id
                 self.has_messages = bool(history)
+                self.turn_was_cut_short = False
             case events.MessageAdded():
                 self.has_messages = True
             case events.TurnStarted() | events.TurnFinished():
                 self._in_turn = isinstance(event, events.TurnStarted)
+                self.turn_was_cut_short = (
+                    isinstance(event, events.TurnStarted) or event.outcome == "interrupted"
+                )
                 self._running_calls.clear()
             case events.ToolStarted(call_id):
                 self._running_calls.add(call_id)

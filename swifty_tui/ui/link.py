@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from time import monotonic
+from typing import Any, TypeVar, cast
 
+from textual import events
 from textual.dom import DOMNode
 from textual.filter import LineFilter
 from textual.message import Message
+from textual.screen import Screen
 from textual.signal import Signal
 from textual.theme import Theme
 
@@ -16,16 +19,18 @@ from swifty_tui.base.paths import Home
 from swifty_tui.protocol import Backend
 from swifty_tui.protocol.commands import Command, ReadItem, Steer
 from swifty_tui.protocol.events import Event
-from swifty_tui.protocol.values import ServerRow
+from swifty_tui.protocol.values import ChangedFile, ServerRow
 from swifty_tui.ui.terminal import colourless
 from swifty_tui.ui.textual_patches import PatchedApp
+
+Result = TypeVar("Result")
 
 
 @dataclass
 class DialogRequested(Message):
-    """Asks the app for the dialog that shows an item, confirms a change to the context or shows a server."""
+    """Asks the app for the dialog of an item, a server, a changed file or a change to the context."""
 
-    subject: ReadItem | Steer | ServerRow
+    subject: ReadItem | Steer | ServerRow | ChangedFile
 
 
 class EventsWaiting(Message):
@@ -46,6 +51,7 @@ class LinkedApp(PatchedApp):
         self.no_color = bool(environment.get("NO_COLOR"))
         self._inbox: deque[Event] = deque()
         self._inbox_announced = False
+        self._screen_changed_at = 0.0
         # Assigning to `theme` would parse every stylesheet a second time.
         self.register_theme(theme)
         self.set_reactive(PatchedApp.theme, theme.name)
@@ -53,6 +59,16 @@ class LinkedApp(PatchedApp):
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [colourless(self.theme_variables["background"]) if self.no_color else self.truecolor_filter]
+
+    def note_screen_change(self) -> None:
+        self._screen_changed_at = monotonic()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Drops an enter that was pressed for the screen before this one, so that two at once act once."""
+        if not (
+            isinstance(event, events.Key) and event.key == "enter" and event.time < self._screen_changed_at
+        ):
+            await super().on_event(event)
 
     def receive(self, event: Event) -> None:
         """Takes an event on any thread, without waiting. Those that pile up are delivered as one batch."""
@@ -74,6 +90,15 @@ def app_of(node: DOMNode) -> LinkedApp:
 
 def send(node: DOMNode, command: Command) -> None:
     app_of(node).backend.send(command)
+
+
+def open_over(
+    screen: Screen[Any], dialog: Screen[Result], then: Callable[[Result | None], None] | None = None
+) -> None:
+    """Opens a dialog over a screen, unless a doubled key has already opened one."""
+    if screen.is_active:
+        app_of(screen).note_screen_change()
+        screen.app.push_screen(dialog, then)
 
 
 def listen(node: DOMNode, handler: Callable[[Event], None]) -> None:

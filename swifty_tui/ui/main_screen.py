@@ -5,6 +5,7 @@ from pathlib import Path
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.geometry import clamp
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -13,18 +14,22 @@ from swifty_tui.ui.bars import Footer, Header
 from swifty_tui.ui.chat.transcript import Transcript
 from swifty_tui.ui.link import app_of
 from swifty_tui.ui.panels.activity import ActivityPanel
+from swifty_tui.ui.panels.changes import ChangesPanel
 from swifty_tui.ui.panels.gauge import GaugeLine, GaugePanel
 from swifty_tui.ui.panels.servers import ServerPanel
 from swifty_tui.ui.panels.todos import TodoPanel
-from swifty_tui.ui.prompt.area import PromptArea
 from swifty_tui.ui.prompt.box import InputHandler, PromptBox
 from swifty_tui.ui.prompt.history import PromptHistory
+from swifty_tui.ui.questions.area import PromptArea
 from swifty_tui.ui.textual_patches import paint_now
 from swifty_tui.ui.typing_guard import TypingGuard
 from swifty_tui.ui.widgets import Hint
 
 NARROW_BELOW = 100
-WIDE_FROM = 160
+ROOMY_FROM = 30  # the height from which a blank row parts the panels
+CHAT_WIDTH = 100  # fits a diff of 88-column code with its line numbers; the panels grow only beyond it
+PANEL_WIDTHS = (26, 44)  # the least leaves room for 88-column code at 120 columns
+OVERLAY_WIDTH = 34  # in a narrow terminal, where the panels are open only for a look
 
 
 def _footer_hint(action: Action, keymap: Keymap) -> Hint:
@@ -38,7 +43,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         layout: horizontal;
         overflow: hidden hidden;
         Transcript { height: 1fr; }
-        #panels { width: 34; }
+        #panels { padding: 0 1; background: $foreground 3%; }
+        #panels.-roomy > Panel { margin-bottom: 1; }
+        #panels.-roomy > ServerPanel { margin-bottom: 0; }
     }
     """
     AUTO_FOCUS = "Editor"
@@ -66,17 +73,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     async def mount_panels(self) -> None:
         """Adds the side panels. It is called after the first paint, as they are empty until then."""
-        await self._panels.mount(GaugePanel(), TodoPanel(), self.activity, self.servers)
+        await self._panels.mount(GaugePanel(), ChangesPanel(), TodoPanel(), self.activity, self.servers)
 
     def on_resize(self) -> None:
         self._arrange_panels()
 
     def _arrange_panels(self, visiting: bool = False) -> None:
-        width = self.app.size.width
+        width, height = self.app.size
         wanted = width >= NARROW_BELOW if self._panels_wanted is None else self._panels_wanted
         shown = wanted or visiting or self._is_in_panels()
         self._panels.display, self._gauge_line.display = shown, not shown
-        self._panels.styles.width = 44 if width >= WIDE_FROM else 34
+        self._panels.styles.width = (
+            clamp(width - CHAT_WIDTH, *PANEL_WIDTHS) if width >= NARROW_BELOW else OVERLAY_WIDTH
+        )
+        self._panels.set_class(height >= ROOMY_FROM, "-roomy")
+        self._header.shows_changes = not shown
 
     def _is_in_panels(self) -> bool:
         return self.focused is not None and self._panels in self.focused.ancestors
@@ -105,7 +116,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._arrange_panels()
 
     def on_screen_resume(self) -> None:
-        if self.prompt_area.approval:
+        if self.prompt_area.question:
             self.prompt_area.take_focus()
 
     def on_text_area_selection_changed(self) -> None:

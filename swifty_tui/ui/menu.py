@@ -62,7 +62,7 @@ class Menu(Widget, Generic[Row], can_focus=True):
         """
         super().__init__(id=id)
         self._draw = draw
-        self._empty = empty
+        self.empty = empty
         self._pointer = pointer
         self._share = share
         self.styles.height = "1fr" if share is None else "auto"
@@ -81,11 +81,11 @@ class Menu(Widget, Generic[Row], can_focus=True):
         self.refresh(layout=resized)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return capped(len(self.rows) or self._empty.count("\n") + 1, viewport, self._share or 1)
+        return capped(len(self.rows) or self.empty.count("\n") + 1, viewport, self._share or 1)
 
     def render(self) -> Content:
         if not self.rows:
-            return Content.styled(self._empty, "$text-muted")
+            return Content.styled(self.empty, "$text-muted")
         height = self.size.height
         self._top = max(min(self._top, self.index, len(self.rows) - height), self.index - height + 1, 0)
         return Content("\n").join(map(self._line, range(self._top, min(self._top + height, len(self.rows)))))

@@ -32,6 +32,7 @@ def run_tui(
     home: Home,
     environment: Mapping[str, str],
     pick_conversation: bool = False,
+    first_message: str = "",
 ) -> int:
     """Returns the exit status. A bug is raised once the terminal has been restored."""
     gc.disable()  # the app turns it on again after its first paint
@@ -42,7 +43,7 @@ def run_tui(
         from swifty_tui.ui.textual_patches import draw_on_stdout
 
         draw_on_stdout()
-        app = SwiftyApp(backend, config, project, home, environment, pick_conversation)
+        app = SwiftyApp(backend, config, project, home, environment, pick_conversation, first_message)
         app.driver_class = TerminalDriver
         ended_by = _run(app)
     finally:

@@ -1,6 +1,7 @@
 """Small widgets and layout helpers that the whole screen shares."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from textual.containers import Vertical, VerticalScroll
@@ -62,19 +63,44 @@ class CappedScroll(VerticalScroll):
         self.scroll_relative(y=direction * max(self.size.height - 1, 1), animate=False)
 
 
+class Heading(TextRows):
+    """A title with a rule after it, and a note at the rule's end."""
+
+    DEFAULT_CSS = "Heading { color: $text-muted; }"
+
+    def __init__(self, title: str = "") -> None:
+        super().__init__()
+        self._title, self._note = title, ""
+
+    def set_title(self, title: str, note: str = "") -> None:
+        if (title, note) != (self._title, self._note):
+            self._title, self._note = title, note
+            self.refresh()
+
+    def set_note(self, note: str) -> None:
+        self.set_title(self._title, note)
+
+    def render(self) -> Content:
+        title = Content.styled(f"{self._title} ", "bold")
+        rule = "─" * (self.size.width - title.cell_length - len(self._note) - bool(self._note))
+        return spread(
+            Content.assemble(title, (rule, "$border-blurred")), Content(self._note), self.size.width
+        )
+
+
 class Panel(Vertical):
-    """The frame of a side panel."""
+    """A section of the side column. Subclasses put `heading` above their content."""
 
     DEFAULT_CSS = """
     Panel {
         height: auto;
-        padding: 0 1;
-        border: round $border-blurred;
-        border-title-color: $text-muted;
-        border-subtitle-color: $text-muted;
-        &:focus-within { border: round $primary; border-title-color: $primary; }
+        &:focus-within > Heading { color: $primary; }
     }
     """
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.heading = Heading(title)
 
 
 class Hint(NamedTuple):
@@ -103,3 +129,22 @@ def hint_line(hints: Iterable[Hint]) -> Content:
         clickable(Content.assemble((key_label(key), "$primary"), (f" {label}", "$text-muted")), action)
         for key, label, action in hints
     )
+
+
+def tab_line(labels: Sequence[str], current: int) -> Content:
+    """Draws a row of tabs. A click runs the screen's `action_show_tab` with the tab's index."""
+    return Content("  ").join(
+        clickable(
+            Content.styled(f" {label} ", "bold reverse $primary" if index == current else "$text-muted"),
+            f"screen.show_tab({index})",
+        )
+        for index, label in enumerate(labels)
+    )
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    for unit, name in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= unit:
+            return f"{seconds // unit:.0f}{name} ago"
+    return "just now"

@@ -153,13 +153,14 @@ async def _with_history(count):
 
 
 async def _large_diff():
-    from swifty_tui.ui.chat.diff import DiffView
+    from swifty_tui.ui.questions.approval import Approval
+    from tests.support.scenes import approval
     from tests.support.ui import Host, drive
 
     diff = "@@ -0,0 +1,5000 @@\n" + "".join(f"+{line}\n" for line in (_code() * 3)[:5000])
     async with drive(Host(), (COLUMNS, ROWS)) as ui:
         began = time.process_time()
-        await ui.app.mount(DiffView(diff, "large.py"))
+        await ui.app.mount(Approval(approval(subject="large.py", diff=diff)))
         await ui.pilot.pause()
         return time.process_time() - began
 

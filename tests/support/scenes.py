@@ -1,11 +1,13 @@
 """Events that fill the screen as a session in mid-turn would."""
 
+import time
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from swifty_tui.protocol import events, values
+from swifty_tui.protocol import commands, events, values
 from swifty_tui.tools.builtin import label_call
+from tests.support import chat
 
 STATUS = values.Status(
     "/shop", "main", "2f9c41d0", "/logs/2f9c41d0.jsonl", "default", "openai/my-model",
@@ -30,6 +32,19 @@ DIFF = """--- a/cart.py
 +        total += item.price * item.quantity
      return total
 """
+CHANGED = (
+    values.ChangedFile("cart.py", "modified", 1, 1, DIFF),
+    values.ChangedFile(
+        "shop/checkout/tests/test_quantities.py", "added", 1, 0, "@@ -0,0 +1 @@\n+import cart\n"
+    ),
+    values.ChangedFile("old_cart.py", "deleted", 0, 1, "@@ -1 +0,0 @@\n-total = 0\n"),
+)
+PLAN = events.PlanProposed(
+    1,
+    "## Count quantities\n\n1. Add a failing test for three mugs\n2. Multiply in `total`\n3. Run the tests",
+    ("auto", "acceptEdits", "default"),
+)
+NOON = time.mktime((2026, 6, 1, 12, 0, 0, 0, 0, -1))  # the same on screen in every time zone
 READY = events.StatusChanged(STATUS)
 
 
@@ -42,7 +57,9 @@ def gauge(**changes):
 
 
 def approval(question_id=1, subject="pytest -q", **more):
-    more = {"always_rules": ("Bash(pytest *)",), "reason": "It runs a command.", "tool": "Bash"} | more
+    rules = more.pop("rules", ("Bash(pytest *)",))
+    more = {"always_rules": rules, "conversation_rules": rules, "reason": "It runs a command."} | more
+    more.setdefault("tool", "Bash")
     return events.ApprovalRequested(question_id, subject=subject, **more)
 
 
@@ -70,5 +87,60 @@ WORKDAY = (
             values.Todo("Add a test"),
         )
     ),
+    events.FilesChanged(CHANGED),
     events.JobsChanged((values.Job(1, "npm run dev", 0),)),
 )
+
+
+def conversation(conversation_id, title, hours_ago, **more):
+    return values.ConversationRow(conversation_id, title, time.time() - hours_ago * 3600, 48_000, **more)
+
+
+def engine(command):
+    """Answers what the dialogs ask."""
+    match command:
+        case commands.ListConversations(""):
+            rows = (
+                conversation("a", "Fix the failing checkout tests", 30, name="cart"),
+                conversation("b", "Speed up the price import", 5),
+                conversation("c", "Fix the failing checkout tests", 2, name="with decimals", forked_from="a"),
+            )
+            yield events.ConversationsListed(rows)
+        case commands.ListConversations(query):
+            found = conversation(
+                "b", "Speed up the price import", 5, excerpt=f"the {query} were rounded twice"
+            )
+            yield events.ConversationsListed((found,), query)
+        case commands.Find(query):
+            matches = (
+                values.Match(5, "Reply", f"The total ignored {query}. The tests pass now.", 1),
+                values.Match(
+                    2, "Bash pytest -q", f"{'=' * 90} FAILED test_{query} - assert 800 == 2400", 300
+                ),
+            )
+            yield events.Found(query, matches)
+        case commands.ReadItem(2):
+            yield events.ItemRead(
+                2, "Bash pytest -q", "quantities\n" + "ok\n" * 298 + "FAILED test_quantities"
+            )
+        case commands.ShowDiff(scope):
+            yield events.DiffShown(scope, CHANGED if scope == "conversation" else CHANGED[:1])
+        case commands.ListModels():
+            yield events.ModelsListed(("openai/my-model", "openai/my-small-model"))
+        case commands.ListGrants():
+            grants = (values.Grant("EditFile(*)", "conversation"), values.Grant("Bash(pytest *)", "project"))
+            yield events.GrantsListed(grants, (values.Named("ReadFile(private/**)", "deny"),))
+        case commands.ListRewindPoints():
+            points = [replace(point, at=NOON) for point in chat.POINTS]
+            yield events.RewindPointsListed(
+                tuple(points), (values.PastRewind(30, "Add coupons", NOON, 93, 2),)
+            )
+        case commands.ListContext():
+            reasons = {
+                4: "unused for 12 rounds, and cheap to read again",
+                5: "the model still uses its names",
+            }
+            items = [replace(item, reason=reasons.get(item.item_id, "")) for item in chat.ITEMS]
+            yield events.ContextListed(tuple(items), 12, 20_000)
+        case _:
+            yield from chat.engine(command)

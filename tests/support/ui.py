@@ -11,6 +11,7 @@ from textual.keys import Keys, _character_to_key
 from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import Config
 from swifty_tui.ui.dialogs import open_dialog
+from swifty_tui.ui.engine_state import EngineState
 from swifty_tui.ui.link import LinkedApp
 from swifty_tui.ui.themes import DEFAULT_THEME, load_theme
 
@@ -56,7 +57,7 @@ class Host(LinkedApp):
         yield from self.widgets
 
     def on_dialog_requested(self, request):
-        open_dialog(self, request)
+        open_dialog(self.screen_stack[0], request, EngineState())
 
     def on_ready(self):
         self.backend.start(self.receive)
@@ -99,9 +100,9 @@ class Driver:
         await self.see(text)
         await self.until(lambda: not self.app.guard.is_up)
 
-    async def until(self, condition):
+    async def until(self, condition, seconds=20):
         try:
-            async with asyncio.timeout(20):
+            async with asyncio.timeout(seconds):
                 while not condition():
                     await self.pilot.pause(0.01)
         except TimeoutError:
@@ -115,6 +116,9 @@ class Driver:
         y, line = next((y, line) for y, line in enumerate(self.text().splitlines()) if text in line)
         await self.pilot.click(offset=(line.index(text), y))
         await self.pilot.pause()
+
+    def line_with(self, text):
+        return next(line for line in self.text().splitlines() if text in line)
 
     def text(self):
         """What the top screen shows."""

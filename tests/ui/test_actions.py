@@ -42,11 +42,55 @@ async def test_a_rebound_key_replaces_the_default_everywhere():
         await ui.see("keys.hlep")
 
 
-@pytest.mark.parametrize(("start", "after_plan"), [("default", "default"), ("bypassPermissions",) * 2])
-async def test_bypass_is_in_the_cycle_only_if_the_session_began_in_it(start, after_plan):
-    async with drive(whole_app(status(mode=start), status(mode="plan"))) as ui:
+@pytest.mark.parametrize(
+    ("mode", "more", "following"),
+    [
+        ("acceptEdits", (), "plan"),
+        ("acceptEdits", ("auto",), "auto"),
+        ("auto", ("auto",), "plan"),
+        ("plan", ("auto",), "default"),
+        ("plan", ("bypassPermissions",), "bypassPermissions"),
+        ("bypassPermissions", (), "default"),
+    ],
+)
+async def test_shift_tab_goes_through_the_modes_that_the_engine_offers(mode, more, following):
+    async with drive(whole_app(status(mode=mode, modes=READY.status.modes + more))) as ui:
         await ui.press("shift+tab")
-        assert ui.backend.commands == [commands.SetPermissionMode(after_plan)]
+        assert ui.backend.commands == [commands.SetPermissionMode(following)]
+
+
+async def test_what_each_line_sends():
+    lines = {
+        "/model x high": [commands.SwitchModel("x"), commands.SetEffort("high")],
+        "/model my model": [commands.SwitchModel("my model")],
+        "/effort default": [commands.SetEffort("")],
+        "/name the cart": [commands.NameConversation("the cart")],
+        "/fork now": [commands.Fork()],
+        "/init": [commands.DraftInstructions()],
+        "/my:init a": [commands.RunSlashCommand("init", "a")],
+        "/reload": [commands.Reload()],
+        "/btw why?": [commands.AskAside("why?")],
+        "!ls": [commands.RunShell("ls")],
+        "!! ls": [commands.RunShell("ls", hidden=True)],
+        "!!": [commands.Prompt("!!")],
+        "/usr/bin is odd": [commands.Prompt("/usr/bin is odd")],
+        "/name": [],
+    }
+    own = events.SlashCommandsChanged((values.SlashCommand("init", "My own"),))
+    async with drive(whole_app(status(named_models=("my model",)), own)) as ui:
+        for line, expected in lines.items():
+            ui.backend.commands.clear()
+            ui.app.controls.submit(line)
+            assert ui.backend.commands == expected
+        assert ui.draft == "/name "
+
+
+async def test_leaving_a_running_turn_is_shown():
+    async with drive(whole_app(*WORKDAY, events.TurnStarted())) as ui:
+        await ui.emit(events.TurnFinished("interrupted"), events.ConversationOpened("next"))
+        await ui.see("that you left was interrupted")
+        await ui.emit(events.ConversationOpened("third"))
+        await ui.until(lambda: "interrupted" not in ui.text())
 
 
 async def test_esc_interrupts_a_turn_and_twice_when_idle_rewinds():
@@ -81,19 +125,3 @@ async def test_the_palette_runs_an_action_and_help_and_status_open():
         await ui.press("escape")
         await ui.type("/status", "enter")
         await ui.see("200,000 tokens (configuration)")
-
-
-async def test_the_pickers_filter_a_thousand_conversations_and_take_any_model():
-    rows = tuple(values.ConversationRow(f"id-{n}", f"Fix [/x] bug {n}", n, 900) for n in range(1000))
-    async with drive(whole_app(READY)) as ui:
-        await ui.type("/resume", "enter")
-        await ui.until(lambda: ui.backend.commands == [commands.ListConversations()])
-        this_one = values.ConversationRow(READY.status.conversation_id, "The open one", 2000, 900)
-        await ui.emit(events.ConversationsListed((*rows, this_one)))
-        await ui.see("› Fix [/x] bug 999")
-        await ui.type("bug 421", "enter")
-        await ui.until(lambda: ui.backend.commands[-1] == commands.ResumeConversation("id-421"))
-        await ui.click_on("openai/my-model")
-        await ui.see("in use")
-        await ui.type("groq/other", "enter")
-        await ui.until(lambda: ui.backend.commands[-1] == commands.SwitchModel("groq/other"))

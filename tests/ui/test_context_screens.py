@@ -4,13 +4,13 @@ import pytest
 
 from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.commands import ListContext, PreviewRewind, Rewind, Steer
-from swifty_tui.protocol.values import ContextItem
+from swifty_tui.protocol.values import ContextItem, Protection
 from swifty_tui.ui.screens.inspector import Inspector
-from swifty_tui.ui.screens.rewind import RewindPreview, RewindScreen
+from swifty_tui.ui.screens.rewind import RewindScreen
 from swifty_tui.ui.screens.steer import steer
 from swifty_tui.ui.screens.viewer import Viewer
-from tests.support.chat import POINTS, engine
-from tests.support.ui import Driver, Host, RecordingBackend, drive
+from tests.support.chat import engine
+from tests.support.ui import Host, RecordingBackend, drive
 
 
 @asynccontextmanager
@@ -29,7 +29,7 @@ def made(ui):
 async def test_steering_shows_gain_and_cost_and_waits_for_a_yes():
     async with showing() as ui:
         for key, expected in (("escape", []), ("enter", [Steer("snip")])):
-            steer(ui.app, Steer("snip"))
+            steer(ui.app.screen, Steer("snip"))
             await ui.see("frees 9k tokens")
             assert "42k cached tokens are billed again, about $0.16" in ui.text()
             await ui.press(key)
@@ -38,7 +38,7 @@ async def test_steering_shows_gain_and_cost_and_waits_for_a_yes():
 
 async def test_a_change_that_is_refused_or_not_yet_previewed_cannot_be_made():
     async with showing(respond=None) as ui:
-        steer(ui.app, Steer("uncompact"))
+        steer(ui.app.screen, Steer("uncompact"))
         await ui.see("Working it out")
         await ui.press("enter")
         await ui.emit(ev.SteerPreviewed(Steer("uncompact", preview=True), refusal="It would not [fit]."))
@@ -120,7 +120,7 @@ async def test_an_edited_summary_is_not_lost_by_one_key():
     ],
 )
 async def test_rewind_overwrites_the_users_edits_only_when_told_to(keys, command):
-    async with showing(RewindScreen()) as ui:
+    async with showing(RewindScreen(Protection("on"))) as ui:
         await ui.see("Now add [/b] discounts")
         await ui.press("up", "enter")
         await ui.see("edited by you")
@@ -134,22 +134,9 @@ async def test_the_conversation_can_be_rewound_when_the_files_cannot():
     def respond(command):
         return [ev.Notice("It has been pruned.")] if isinstance(command, PreviewRewind) else engine(command)
 
-    async with showing(RewindScreen(), respond) as ui:
+    async with showing(RewindScreen(Protection("on")), respond) as ui:
         await ui.see("discounts")
         await ui.press("enter")
         await ui.see("It has been pruned.")
         await ui.press("enter", "c")
         assert ui.backend.sent(Rewind) == [Rewind(9, True, False)]
-
-
-@pytest.mark.parametrize("name", ["inspector", "rewind"])
-def test_snapshot(snap_compare, name):
-    async def show(pilot):
-        await Driver(pilot).until(lambda: pilot.app.backend.emit)
-        await pilot.app.push_screen(Inspector() if name == "inspector" else RewindPreview(POINTS[0]))
-        for sign in ("pinned 12 of", "tokens        │") if name == "inspector" else ("files only",):
-            await Driver(pilot).see(sign)
-
-    assert snap_compare(
-        Host(backend=RecordingBackend(respond=engine)), terminal_size=(80, 24), run_before=show
-    )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from swifty_tui.protocol import commands, events, values
 from swifty_tui.ui.panels.gauge import TICK, bar, sparkline
 from swifty_tui.ui.screens.viewer import Viewer
-from tests.support.scenes import GAUGE, READY, SERVERS, WORKDAY, finished, gauge, status
+from tests.support.scenes import CHANGED, GAUGE, READY, SERVERS, WORKDAY, finished, gauge, status
 from tests.support.ui import drive, whole_app
 
 
@@ -84,7 +84,7 @@ async def test_servers_are_switched_by_space_or_click_also_among_seventy():
         await ui.see("swifty-tui mcp add")
         await ui.emit(events.ServersChanged(SERVERS + many))
         await ui.click_on("postgres")
-        await ui.type(*["pagedown"] * 12)
+        await ui.type(*["pagedown"] * 15)
         await ui.press("space")
         await ui.see("server-65")
         assert ui.backend.commands == [
@@ -100,7 +100,7 @@ async def test_a_server_opens_with_its_tools_resources_prompts_and_log():
     )
     async with drive(whole_app(*WORKDAY)) as ui:
         await ui.press("f3")
-        await ui.click_on("enter details")
+        await ui.click_on("enter open")
         await ui.until(lambda: ui.backend.commands)
         await ui.emit(details)
         await ui.see("Gets [/x] one")
@@ -117,7 +117,7 @@ async def test_a_server_opens_with_its_tools_resources_prompts_and_log():
 
 async def test_activity_shows_progress_and_steps_and_stops_jobs():
     def panel():
-        return "\n".join(line[-34:] for line in ui.text().splitlines())
+        return "\n".join(line[-26:] for line in ui.text().splitlines())
 
     async with drive(whole_app(status(scripted=True))) as ui:
         await ui.see("scripted model")
@@ -141,6 +141,39 @@ async def test_activity_shows_progress_and_steps_and_stops_jobs():
 async def test_a_marker_from_a_resumed_conversation_opens_the_original():
     history = (finished(3), events.ItemsMarked((values.ItemMark(3, "snipped", False, 8_120),)))
     async with drive(whole_app(READY, events.ConversationOpened("id", history))) as ui:
-        await ui.click_on("chars        │")
+        await ui.press("ctrl+t", "down", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Viewer))
         await ui.until(lambda: ui.backend.commands == [commands.ReadItem(3)])
+
+
+async def test_code_of_88_columns_does_not_wrap_beside_the_panels():
+    line = "total = " + "1 + " * 19 + "last"
+    diff = f"@@ -1000 +1000 @@\n-old\n+{line.replace('last', 'edit')}\n"
+    shown = (events.ReplyFinished(8, f"```python\n{line}\n```"), finished(9, "EditFile", diff=diff))
+    async with drive(whole_app(*WORKDAY, *shown), (120, 40)) as ui:
+        for text in ("Context", "Changed files", "Tool activity", "MCP servers", line, line[:-4] + "edit"):
+            await ui.see(text)
+        assert len(line) == 88
+
+
+async def test_changed_files_are_listed_or_counted_until_another_conversation_opens():
+    async with drive(whole_app(*WORKDAY), (120, 24)) as ui:
+        await ui.click_on("D old_cart.py")
+        await ui.until(lambda: ui.backend.commands == [commands.ShowDiff("conversation")])
+        await ui.emit(events.DiffShown("conversation", CHANGED))
+        await ui.see("total = 0")
+        await ui.press("escape")
+        await ui.pilot.resize_terminal(80, 24)
+        await ui.see("3 files +2 −2")
+        await ui.emit(events.ConversationOpened("next"))
+        await ui.until(lambda: "3 files" not in ui.text())
+
+
+async def test_an_unknown_cache_rate_is_left_out_and_missing_checkpoints_are_not():
+    off = status(checkpoints=values.Protection("off", "The project has too many files."))
+    async with drive(whole_app(off, gauge(cache_hit_rate=None))) as ui:
+        await ui.see("cache warm")
+        assert "hit" not in ui.line_with("cache warm")
+        await ui.click_on("checkpoints off")
+        await ui.see("off: The project has too many files.")
+        assert "not known" in ui.line_with("Cache hits")

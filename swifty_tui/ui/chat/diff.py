@@ -1,22 +1,15 @@
 """Unified diffs with line numbers, highlighted only as far as they are shown."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 from rich.cells import cell_len
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from swifty_tui.ui.chat.highlight import highlight, language_of
 from swifty_tui.ui.chat.lines import Line, Span, Spans, indent, wrap
-from swifty_tui.ui.chat.styles import RoleStyles
 from swifty_tui.ui.text import visible
-from swifty_tui.ui.widgets import after_each_layout
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))?")
 _FILL_AND_ROLE = {"+": ("added", "success"), "-": ("removed", "error")}
@@ -137,45 +130,3 @@ class Diff:
         gutter = (Span(f"{number} ".rjust(cells) if cells else "", role or "faint"), Span(f"{sign} ", role))
         spans = highlight([text], file.language if highlighted else "")[0]
         return wrap(spans, width, gutter, indent(cells + 2), fill, words=False)
-
-
-class DiffView(ScrollView):
-    """Shows a diff at its full height, or scrolls if it has less room. It draws only the rows on screen."""
-
-    DEFAULT_CSS = "DiffView { height: auto; overflow-x: hidden; }"
-    ALLOW_SELECT = False
-
-    def __init__(self, diff: str, path: str) -> None:
-        super().__init__()
-        self._diff = Diff(diff, path)
-        self._starts = [0]  # the first row of each line, then the height of all
-        self._width = 0
-        self._role_styles: RoleStyles | None = None
-
-    def _measure(self, width: int) -> int:
-        if width != self._width:
-            heights = (self._diff.height(index, width) for index in range(len(self._diff)))
-            self._starts, self._width = list(accumulate(heights, initial=0)), width
-        return self._starts[-1]
-
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return self._measure(width - 1)  # the last column is kept for a scrollbar
-
-    def on_mount(self) -> None:
-        after_each_layout(self, self._fit)
-
-    def _fit(self) -> None:
-        self.virtual_size = Size(self.size.width - 1, self._measure(self.size.width - 1))
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._role_styles = None
-
-    def render_line(self, y: int) -> Strip:
-        width, row = self.size.width - 1, y + self.scroll_offset.y
-        if row >= self._measure(width):
-            return Strip.blank(width, self.rich_style)
-        if self._role_styles is None:
-            self._role_styles = RoleStyles(self.app.theme_variables, self.background_colors[1])
-        index = bisect_right(self._starts, row) - 1
-        return Strip(self._role_styles.paint(self._diff.rows(index, width)[row - self._starts[index]], width))

@@ -58,7 +58,7 @@ def _draw(row: CallRow | Job, width: int) -> Content:
             if call.progress
             else (marker(call.spill, call.mark), "$secondary")
         )
-        return Content.assemble(margin, note)
+        return Content.assemble(margin[: max(width - len(note[0]), 0)] or " ", note)
     if call.seconds is None:
         glyph, took = (RUNNING, "$primary"), format_seconds(monotonic() - call.started)
     else:
@@ -75,11 +75,10 @@ def _rows(call: Call) -> list[CallRow]:
 
 
 class ActivityPanel(Panel):
-    DEFAULT_CSS = "ActivityPanel { height: 1fr; min-height: 3; }"
-    BORDER_TITLE = "Tool activity"
+    DEFAULT_CSS = "ActivityPanel { height: 1fr; min-height: 2; }"
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__("Tool activity")
         self._jobs: list[Job] = []
         self._running_calls: dict[tuple[str | None, str], Call] = {}  # by the ids of the parent and the call
         self._finished: list[Call] = []
@@ -87,7 +86,7 @@ class ActivityPanel(Panel):
         self.menu: Menu[CallRow | Job] = Menu(_draw, empty="Nothing has run yet.", pointer=False, share=None)
 
     def compose(self) -> ComposeResult:
-        yield self.menu
+        yield from (self.heading, self.menu)
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1, self.menu.refresh, pause=True)

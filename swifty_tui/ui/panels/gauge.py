@@ -27,6 +27,8 @@ FREE = ("·", "$text-disabled")
 TICK = "┊"
 SPARKS = "▁▂▃▄▅▆▇█"
 RESEND_WARNING_TOKENS = 10_000
+TWO_COLUMNS_FROM = 30
+TALL_FROM = 30  # in a terminal with fewer rows, the legend is shown only if it has two columns
 
 
 def dollars(amount: float) -> str:
@@ -84,7 +86,8 @@ def _cache(gauge: Gauge, warm: bool) -> Content:
     if gauge.cache_warm_until is None:
         return Content.styled("cache unused", "$text-disabled")
     rate = "" if gauge.cache_hit_rate is None else f", {gauge.cache_hit_rate:.0%} hit"
-    return Content.styled(f"cache {'warm' if warm else 'cold'}{rate}", "$text-muted")
+    state = "cold" if not warm else "kept warm" if (gauge.keeps_warm_until or 0) > time.time() else "warm"
+    return Content.styled(f"cache {state}{rate}", "$text-muted")
 
 
 def _cost(gauge: Gauge) -> Content:
@@ -103,6 +106,8 @@ def _legend(gauge: Gauge, width: int) -> list[Content]:
         label = Content.assemble(SHADES[name], (f" {name}", "$text-muted"))
         return spread(label, Content(format_tokens(getattr(gauge, name))), width)
 
+    if width < TWO_COLUMNS_FROM:
+        return [entry(name, width) for name in SHADES]
     left = (width - 4) // 2
     pairs = (("system", "tools"), ("chat", "results"))
     return [Content("  ").join([entry(a, left), entry(b, width - left - 2)]) for a, b in pairs]
@@ -155,13 +160,14 @@ class GaugeDetails(GaugeLine):
     def draw(self, gauge: Gauge, warm: bool, width: int) -> list[Content]:
         room = _room(gauge)
         ticks = "summary┊force" if gauge.snip_line >= gauge.window else "snip┊summary┊force"
+        has_legend = width >= TWO_COLUMNS_FROM or self.app.size.height >= TALL_FROM
         lines = [
-            spread(_usage(gauge) + (" estimated" if gauge.estimated else ""), _percent(gauge), width),
+            spread(_usage(gauge), _percent(gauge), width),
             bar(gauge, width),
             Content.styled(ticks.rjust(width), "$text-disabled"),
-            *_legend(gauge, width),
+            *(_legend(gauge, width) if has_legend else ()),
             spread(sparkline(gauge, max(width - room.cell_length - 2, 0)), room, width),
-            spread(_cache(gauge, warm), _cost(gauge), width),
+            _cache(gauge, warm),
         ]
         if resend := _resend(gauge, warm):
             lines.append(resend)
@@ -173,7 +179,15 @@ class GaugeDetails(GaugeLine):
 
 
 class GaugePanel(Panel):
-    BORDER_TITLE = "Context"
+    def __init__(self) -> None:
+        super().__init__("Context")
 
     def compose(self) -> ComposeResult:
-        yield GaugeDetails(Content.styled("counting…", "$text-muted"))
+        yield from (self.heading, GaugeDetails(Content.styled("counting…", "$text-muted")))
+
+    def on_mount(self) -> None:
+        listen(self, self._follow)
+
+    def _follow(self, event: Event) -> None:
+        if isinstance(event, GaugeChanged):
+            self.heading.set_note(_cost(event.gauge).plain)

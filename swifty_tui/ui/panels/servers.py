@@ -16,7 +16,7 @@ from swifty_tui.protocol.values import ServerRow
 from swifty_tui.ui.link import DialogRequested, listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.text import FAILED, OFF, ON, RUNNING, WARNING, one_line
-from swifty_tui.ui.widgets import Hint, Panel, hint_line, spread
+from swifty_tui.ui.widgets import Hint, Panel, TextRows, hint_line, spread
 
 REASON_CHARS = 150
 GLYPHS = {
@@ -43,22 +43,27 @@ def _draw(server: ServerRow, width: int) -> Content:
 
 
 class ServerPanel(Panel):
-    DEFAULT_CSS = "ServerPanel { dock: bottom; #reason { display: none; color: $error; } }"
-    BORDER_TITLE = "MCP servers"
+    DEFAULT_CSS = (
+        "ServerPanel { dock: bottom; #reason { display: none; color: $error; } #keys { display: none; } }"
+    )
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "switch")]
 
     def __init__(self, warn: Callable[[str], None]) -> None:
-        super().__init__()
+        super().__init__("MCP servers")
         self._warn = warn
-        self.set_reactive(Panel.auto_links, False)
         self.menu: Menu[ServerRow] = Menu(
-            _draw, empty="None yet. To add one:\nswifty-tui mcp add", pointer=False, share=0.2
+            _draw, empty="None yet. To add one:\nswifty-tui mcp add", pointer=False, share=0.16
         )
         self._reason = Static(id="reason")
+        hints = [
+            Hint("space", "on/off", "app.simulate_key('space')"),
+            Hint("enter", "open", "app.simulate_key('enter')"),
+        ]
+        self._keys = TextRows(hint_line(hints), id="keys")
 
     def compose(self) -> ComposeResult:
-        yield self.menu
-        yield self._reason
+        # The panel is docked, so notes above the list do not move its rows under a click.
+        yield from (self.heading, self._keys, self._reason, self.menu)
 
     def on_mount(self) -> None:
         listen(self, self._follow)
@@ -68,7 +73,7 @@ class ServerPanel(Panel):
             if not all(node.display for node in self.ancestors):
                 self._report_problems(event.servers)
             self.menu.set_rows(event.servers)
-            self._update_subtitle()
+            self._show_notes()
 
     def _report_problems(self, servers: Sequence[ServerRow]) -> None:
         """Reports in the chat a server that fails or needs a sign-in while the panels are folded."""
@@ -80,19 +85,15 @@ class ServerPanel(Panel):
     @on(events.DescendantFocus)
     @on(events.DescendantBlur)
     @on(Menu.Moved)
-    def _update_subtitle(self) -> None:
+    def _show_notes(self) -> None:
         servers = self.menu.rows
         self._show_reason(self.menu.current if self.has_focus_within else None)
-        if servers and self.has_focus_within:
-            self.border_subtitle = hint_line(
-                [Hint("space", "on/off", "switch"), Hint("enter", "details", "details")]
-            )
-        else:
-            ready = sum(server.state == "ready" for server in servers)
-            self.border_subtitle = f"{ready}/{len(servers)} ready" if len(servers) > 3 else None
+        self._keys.display = bool(servers) and self.has_focus_within
+        ready = sum(server.state == "ready" for server in servers)
+        self.heading.set_note(f"{ready}/{len(servers)} ready" if len(servers) > 3 else "")
 
     def _show_reason(self, server: ServerRow | None) -> None:
-        """Shows below the list why a server failed, since its row has room for only a few words."""
+        """Shows why a server failed, since its row has room for only a few words."""
         reason = one_line(server.reason, REASON_CHARS) if server and server.state == "failed" else ""
         self._reason.display = bool(reason)
         if reason:
@@ -101,9 +102,6 @@ class ServerPanel(Panel):
     def action_switch(self) -> None:
         if server := self.menu.current:
             send(self, ToggleServer(server.name, enabled=server.state == "off"))
-
-    def action_details(self) -> None:
-        self.menu.action_choose()
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
         if chosen.clicked_at is None:

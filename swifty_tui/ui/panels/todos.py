@@ -24,11 +24,13 @@ def _draw(todo: Todo, width: int) -> Content:
 
 class TodoPanel(Panel):
     DEFAULT_CSS = "TodoPanel { display: none; }"
-    BORDER_TITLE = "To do"
+
+    def __init__(self) -> None:
+        super().__init__("To do")
+        self._menu: Menu[Todo] = Menu(_draw, pointer=False, share=0.16)
 
     def compose(self) -> ComposeResult:
-        self._menu: Menu[Todo] = Menu(_draw, pointer=False, share=0.18)
-        yield self._menu
+        yield from (self.heading, self._menu)
 
     def on_mount(self) -> None:
         listen(self, self._follow)
@@ -38,5 +40,5 @@ class TodoPanel(Panel):
             todos = event.todos
             unfinished = [index for index, todo in enumerate(todos) if todo.status != "done"]
             self._menu.set_rows(todos, unfinished[0] if unfinished else 0)
-            self.border_subtitle = f"{len(todos) - len(unfinished)}/{len(todos)} done"
+            self.heading.set_note(f"{len(todos) - len(unfinished)}/{len(todos)} done")
             self.display = bool(todos)

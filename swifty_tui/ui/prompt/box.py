@@ -17,7 +17,8 @@ from swifty_tui.protocol.events import (
     TurnFinished,
     TurnStarted,
 )
-from swifty_tui.protocol.values import SlashCommand
+from swifty_tui.protocol.values import SlashCommand, Status
+from swifty_tui.ui.bars import status_line
 from swifty_tui.ui.link import listen, send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.prompt.completion import (
@@ -30,11 +31,10 @@ from swifty_tui.ui.prompt.completion import (
 from swifty_tui.ui.prompt.editor import Editor
 from swifty_tui.ui.prompt.history import PromptHistory
 from swifty_tui.ui.text import POINTER, one_line
-from swifty_tui.ui.widgets import TextRows, clickable
+from swifty_tui.ui.widgets import TextRows
 
 IDLE_PLACEHOLDER = "Ask anything · / commands · @ files · ! shell"
 BUSY_PLACEHOLDER = "Type to add to this turn · esc interrupts"
-MODE_STYLES = {"acceptEdits": "$success", "plan": "$secondary", "bypassPermissions": "bold $error"}
 QUEUE_ROWS = 3
 
 
@@ -114,7 +114,7 @@ class PromptBox(VerticalGroup):
     def _follow(self, event: Event) -> None:
         match event:
             case StatusChanged(status):
-                self.show_status(status.mode, status.model)
+                self.show_status(status.mode, status.model, status)
             case QueueChanged(prompts):
                 self._queue.show_prompts(prompts)
             case PromptReturned(text):
@@ -126,12 +126,8 @@ class PromptBox(VerticalGroup):
             case TurnFinished():
                 self.editor.placeholder = IDLE_PLACEHOLDER
 
-    def show_status(self, mode: str, model: str | None) -> None:
-        self.frame.border_subtitle = Content.assemble(
-            clickable(Content.styled(mode, MODE_STYLES.get(mode, "$text-muted")), "screen.run('mode')"),
-            " · ",
-            clickable(Content(one_line(model or "no model")), "screen.run('model')"),
-        )
+    def show_status(self, mode: str, model: str | None, status: Status | None = None) -> None:
+        self.frame.border_subtitle = status_line(mode, model, status)
 
     def put_back(self, text: str) -> None:
         """Puts text into the prompt, in front of what is there."""

@@ -4,6 +4,7 @@ from typing import ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
@@ -11,7 +12,7 @@ from textual.screen import ModalScreen
 
 from swifty_tui.protocol.commands import Command
 from swifty_tui.protocol.events import Event
-from swifty_tui.ui.link import listen, send
+from swifty_tui.ui.link import app_of, listen, send
 from swifty_tui.ui.textual_patches import bindings_of
 from swifty_tui.ui.widgets import Hint, TextRows, hint_line
 
@@ -77,13 +78,25 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
     def on_mount(self) -> None:
         listen(self, self.follow)
         if self._asks:
-            send(self, self._asks)
+            self.send(self._asks)
+
+    def send(self, command: Command) -> None:
+        send(self, command)
 
     def follow(self, event: Event) -> None:
         """Takes each of the engine's events while the dialog is open."""
 
-    def set_title(self, title: str, subtitle: str = "") -> None:
-        self.frame.border_title = Content(title) if title else None
+    def dismiss(self, result: Result | None = None) -> AwaitComplete:
+        """Closes the dialog, unless a doubled key has already closed it or opened another over it."""
+        if not self.is_active:
+            return AwaitComplete()
+        app_of(self).note_screen_change()
+        return super().dismiss(result)
+
+    def set_title(self, title: str) -> None:
+        self.frame.border_title = Content(title)
+
+    def set_subtitle(self, subtitle: str) -> None:
         self.frame.border_subtitle = Content(subtitle) if subtitle else None
 
     def set_hints(self, *hints: Hint) -> None:
@@ -99,7 +112,7 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
         self.call_later(self.on_screen_resume)
 
     def on_screen_resume(self) -> None:
-        if self._withdrawn and self.is_active:
+        if self._withdrawn:
             self.dismiss(None)
 
     def action_close(self) -> None:

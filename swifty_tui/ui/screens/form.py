@@ -14,7 +14,6 @@ from textual.widgets import Input, Select, Static
 from swifty_tui.base.browser import open_in_browser
 from swifty_tui.protocol.commands import AnswerForm
 from swifty_tui.protocol.events import FormRequested
-from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, OFF, ON, one_line, plain, visible
@@ -68,7 +67,8 @@ def _fitting_field(schema: Schema) -> Widget:
         known = any(value == default for _, value in choices)
         return Select(choices, value=default if known else Select.NULL, prompt="Choose", compact=True)
     shown = "" if default is None else default if isinstance(default, str) else json.dumps(default)
-    return Input(one_line(shown, len(shown)), placeholder=one_line(str(schema.get("format", ""))))
+    kind = one_line(str(schema.get("format", "")))
+    return Input(one_line(shown, len(shown)), placeholder=kind, password=kind == "password")
 
 
 def _read_field(field: Widget, schema: Schema) -> Any:
@@ -175,9 +175,11 @@ class FormScreen(Dialog[None]):
             self._schemas[name], format_checker=Validator.FORMAT_CHECKER, registry=Registry()
         )
         try:
-            return next((error.message for error in validator.iter_errors(value)), "")
+            mistake = next((error.message for error in validator.iter_errors(value)), "")
         except Exception:  # the schema itself is broken, so the server has to be the judge
             return ""
+        is_hidden = self._schemas[name].get("format") == "password"
+        return mistake.replace(repr(value), "it") if is_hidden else mistake
 
     def _show_mistake(self, text: str) -> None:
         self._mistake.update(Content(f"{FAILED} {one_line(text)}"))
@@ -188,5 +190,5 @@ class FormScreen(Dialog[None]):
 
     def _answer(self, action: FormAction, values: dict[str, Any] | None = None) -> None:
         if self.is_active:
-            send(self, AnswerForm(self._request.question_id, action, values))
+            self.send(AnswerForm(self._request.question_id, action, values))
             self.dismiss(None)

@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
 from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ListContext, ReadItem, Steer
 from swifty_tui.protocol.values import ContextItem, SteerAction
-from swifty_tui.ui.link import send
+from swifty_tui.ui.link import open_over
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.screens.steer import SummaryEditor, steer
@@ -22,6 +22,7 @@ from swifty_tui.ui.widgets import Hint, TextRows, hint_line, spread
 
 BAR_CELLS = 6
 MARGIN_CELLS = 4
+REASON_FROM = 110  # the width from which a row has a column for its reason
 
 _GLYPHS = {"spilled": SPILLED, "snipped": SNIPPED, "dropped": DROPPED, "summarised": "≡"}
 _CHANGES = (
@@ -54,7 +55,7 @@ class Inspector(Dialog[None]):
     DEFAULT_CSS = """
     Inspector {
         #filter { display: none; }
-        #steering { height: 2; padding-top: 1; }
+        #reason { height: 3; padding-top: 1; }
         #frame > #hints { padding-top: 0; }
     }
     """
@@ -76,26 +77,24 @@ class Inspector(Dialog[None]):
         self._list: Menu[ContextItem] = Menu(self._draw, empty="Nothing to show.", share=None)
         self._visited: ContextItem | None = None
         self._head = TextRows()
-        self._filter = Input(placeholder="Filter by title, kind or state", id="filter")
+        self._filter = Input(placeholder="Filter by title, kind, state or reason", id="filter")
+        self._reason = Static(id="reason")
         self._steering = TextRows(hint_line(_STEERING), id="steering")
         self.set_hints(*_BROWSING)
 
     def compose_body(self) -> ComposeResult:
-        yield self._head
-        yield self._list
-        yield self._filter
-        yield self._steering
+        yield from (self._head, self._list, self._filter, self._reason, self._steering)
 
     def follow(self, event: events.Event) -> None:
         if isinstance(event, _CHANGES):
-            send(self, ListContext())
+            self.send(ListContext())
         elif isinstance(event, events.ContextListed):
             self._listing = event
             self._largest = max((item.tokens for item in event.items), default=0) or 1
             self._show_items(keep_cursor=True)
         elif isinstance(event, events.ItemRead) and event.item_id == self._awaited_summary:
             self._awaited_summary = None
-            self.app.push_screen(SummaryEditor(event.item_id, event.text))
+            open_over(self, SummaryEditor(event.item_id, event.text))
 
     # Showing
 
@@ -112,6 +111,16 @@ class Inspector(Dialog[None]):
         self._selected &= set(ids)  # an item that the filter hides is no longer selected
         self._list.set_rows(items, cursor)
         self._show_totals()
+        self._show_reason()
+
+    def _show_reason(self) -> None:
+        """Says in full why the current item is kept or was taken out."""
+        item = self._list.current
+        why = Content()
+        if item and item.reason:
+            label = "Kept" if item.state == "live" else item.state.capitalize()
+            why = Content.assemble((f"{label}: ", "$text-muted"), one_line(item.reason))
+        self._reason.update(why, layout=False)
 
     def _show_totals(self) -> None:
         listing, shown = self._listing, self._list.rows
@@ -123,11 +132,14 @@ class Inspector(Dialog[None]):
         pins = (
             f"{PINNED} pinned {format_tokens(listing.pinned_tokens)} of {format_tokens(listing.pin_budget)}"
         )
-        self.set_title(title, pins)
+        self.set_title(title)
+        self.set_subtitle(pins)
         self._show_head()
 
     def _show_head(self) -> None:
         right = f"{'state':<12} {'age':>4} {'↓ tokens' if self._by_size else 'tokens':>8} {'':{BAR_CELLS}}"
+        if cells := _reason_cells(self._list.size.width - 2):
+            right = f"{'why':<{cells}} {right}"
         room = max(0, self._list.size.width - len(right))
         self._head.show(Content.styled(f"    {'kind':<13}item".ljust(room) + right, "$text-muted"))
 
@@ -150,12 +162,16 @@ class Inspector(Dialog[None]):
             f" {format_tokens(item.tokens):>8} ",
             (("━" * (halves // 2) + "╸" * (halves % 2)).ljust(BAR_CELLS), "$primary"),
         )
+        if cells := _reason_cells(width):
+            why = Content.styled(one_line(item.reason), "$text-muted")
+            right = Content.assemble(why.truncate(cells, ellipsis=True, pad=True), " ", right)
         return spread(left, right, width)
 
     # Browsing
 
     def on_menu_moved(self, moved: Menu.Moved) -> None:
         self._visited = moved.row
+        self._show_reason()
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
         """A click in the margin selects. Elsewhere one click points at a row, and a second reads it."""
@@ -164,13 +180,14 @@ class Inspector(Dialog[None]):
         elif chosen.clicked_at is None or chosen.row is self._visited:
             self.action_read()
         self._visited = chosen.row
+        self._show_reason()
 
     def action_edge(self, direction: int) -> None:
         self._list.action_move(direction * len(self._list.rows))
 
     def action_read(self) -> None:
         if item := self._list.current:
-            self.app.push_screen(Viewer(item.item_id))
+            open_over(self, Viewer(item.item_id))
 
     def _toggle_current(self) -> None:
         if (item := self._list.current) and item.item_id >= 0:
@@ -222,14 +239,14 @@ class Inspector(Dialog[None]):
         if any(item_id < 0 for item_id in ids):
             self.notify("The system prompt, instructions and tools go with every request.")
         elif ids:
-            steer(self.app, Steer(action, ids), then=self._clear_selection)
+            steer(self, Steer(action, ids), then=self._clear_selection)
 
     def _clear_selection(self) -> None:
         self._selected = set()
         self._show_items(keep_cursor=True)
 
     def action_steer_all(self, action: SteerAction) -> None:
-        steer(self.app, Steer(action))
+        steer(self, Steer(action))
 
     def action_edit(self) -> None:
         summaries = [
@@ -237,13 +254,17 @@ class Inspector(Dialog[None]):
         ]
         if summaries:
             self._awaited_summary = summaries[-1]
-            send(self, ReadItem(summaries[-1]))
+            self.send(ReadItem(summaries[-1]))
         else:
             self.notify("There is no summary yet.")
 
 
+def _reason_cells(width: int) -> int:
+    return width // 4 if width >= REASON_FROM else 0
+
+
 def _searchable(item: ContextItem) -> str:
-    return f"{item.kind} {item.state} {'pinned' * item.pinned} {item.title}".casefold()
+    return f"{item.kind} {item.state} {'pinned' * item.pinned} {item.title} {item.reason}".casefold()
 
 
 def _total(items: Sequence[ContextItem]) -> str:

@@ -1,112 +1,21 @@
-"""Dialogs that narrow a list as the user types: commands, conversations, prompts, models and themes."""
+"""The pickers of commands, earlier prompts, models, efforts and themes."""
 
-import time
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Generic, TypeVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Input
 
-from swifty_tui.base.text import format_bytes
 from swifty_tui.config.schema import Config, ConfigError
-from swifty_tui.protocol.commands import Command, ListConversations, ResumeConversation, SwitchModel
-from swifty_tui.protocol.events import ConversationsListed, Event
-from swifty_tui.protocol.values import ConversationRow, SlashCommand, Status
+from swifty_tui.protocol.commands import ListModels
+from swifty_tui.protocol.events import Event, ModelsListed
+from swifty_tui.protocol.values import SlashCommand, Status
 from swifty_tui.ui.actions import Keymap
-from swifty_tui.ui.link import app_of, send
+from swifty_tui.ui.link import app_of
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.prompt.box import PromptBox
-from swifty_tui.ui.screens.dialog import Dialog
+from swifty_tui.ui.screens.picker import Picker, muted
 from swifty_tui.ui.text import one_line
 from swifty_tui.ui.themes import apply_theme, theme_files
 from swifty_tui.ui.widgets import key_label, spread
-
-Row = TypeVar("Row")
-
-
-class Picker(Dialog[None], Generic[Row]):
-    DEFAULT_CSS = """
-    Picker {
-        align-vertical: top;
-        & > #frame { margin-top: 1; }
-        Menu { margin-top: 1; }
-    }
-    """
-    PLACEHOLDER = "Type to filter"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down,ctrl+r", "move(1)", show=False),
-        Binding("pageup", "move(-10)", show=False),
-        Binding("pagedown", "move(10)", show=False),
-        Binding("enter", "choose", "choose"),
-    ]
-
-    def __init__(self, title: str, rows: Sequence[Row] = (), asks: Command | None = None) -> None:
-        super().__init__(title, asks=asks)
-        self._heading = title
-        self._filter = Input(placeholder=self.PLACEHOLDER)
-        self.menu: Menu[Row] = Menu(self.draw, empty="Nothing to choose from.")
-        self.menu.can_focus = False
-        self.set_rows(rows)
-
-    def draw(self, row: Row, width: int) -> Content:
-        raise NotImplementedError
-
-    def chosen(self, row: Row) -> None:
-        raise NotImplementedError
-
-    def words_of(self, row: Row) -> str:
-        return str(row)
-
-    def matches(self, typed: str) -> list[Row]:
-        wanted = typed.casefold().split()
-        return [row for row, words in self._rows if all(word in words for word in wanted)]
-
-    def compose_body(self) -> ComposeResult:
-        yield from (self._filter, self.menu)
-
-    def set_rows(self, rows: Sequence[Row]) -> None:
-        self._rows = [(row, self.words_of(row).casefold()) for row in rows]
-        self._narrow(self._filter.value)
-
-    def _narrow(self, typed: str) -> None:
-        self._typed = typed
-        self.menu.set_rows(self.matches(typed), 0)
-        count = f"{len(self.menu.rows):,} of {len(self._rows):,}"
-        self.set_title(self._heading, count if len(self._rows) > 10 else "")
-
-    def on_input_changed(self, changed: Input.Changed) -> None:
-        if changed.value != self._typed:
-            self._narrow(changed.value)
-            self.action_move(0)
-
-    def on_input_submitted(self) -> None:
-        self.action_choose()
-
-    def action_move(self, rows: int) -> None:
-        self.menu.action_move(rows)
-
-    def action_choose(self) -> None:
-        self.menu.action_choose()
-
-    def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
-        if self.is_active:
-            self.dismiss(None)
-            self.app.call_later(self.chosen, chosen.row)
-
-
-def _muted(text: str) -> Content:
-    return Content.styled(one_line(text), "$text-muted")
-
-
-def _ago(moment: float) -> str:
-    seconds = time.time() - moment
-    for unit, name in ((86400, "d"), (3600, "h"), (60, "m")):
-        if seconds >= unit:
-            return f"{seconds // unit:.0f}{name} ago"
-    return "just now"
 
 
 class CommandPicker(Picker[SlashCommand]):
@@ -125,32 +34,11 @@ class CommandPicker(Picker[SlashCommand]):
 
     def draw(self, row: SlashCommand, width: int) -> Content:
         keys = "".join(map(key_label, self._keys_of(row.name)[:1]))
-        left = Content.assemble(f"/{one_line(row.name):<12} ", _muted(row.description))
+        left = Content.assemble(f"/{one_line(row.name):<12} ", muted(row.description))
         return spread(left, Content.styled(keys, "$primary"), width)
 
     def chosen(self, row: SlashCommand) -> None:
         self._run_command(row)
-
-
-class ResumePicker(Picker[ConversationRow]):
-    def __init__(self, status: Status | None) -> None:
-        super().__init__("Resume a conversation", asks=ListConversations())
-        self._open_id = status.conversation_id if status else None
-
-    def follow(self, event: Event) -> None:
-        if isinstance(event, ConversationsListed):
-            others = [row for row in event.conversations if row.conversation_id != self._open_id]
-            self.set_rows(sorted(others, key=lambda row: -row.modified))
-
-    def words_of(self, row: ConversationRow) -> str:
-        return f"{row.title} {row.conversation_id}"
-
-    def draw(self, row: ConversationRow, width: int) -> Content:
-        facts = Content.styled(f"{format_bytes(row.size_bytes):>6} {_ago(row.modified):>9}", "$text-muted")
-        return spread(Content(one_line(row.title) or row.conversation_id), facts, width)
-
-    def chosen(self, row: ConversationRow) -> None:
-        send(self, ResumeConversation(row.conversation_id))
 
 
 class HistoryPicker(Picker[str]):
@@ -167,23 +55,54 @@ class HistoryPicker(Picker[str]):
 
 
 class ModelPicker(Picker[str]):
+    """Lists the configured models at once, and those of the server or provider when it has answered."""
+
     PLACEHOLDER = "Type to filter, or any litellm name such as provider/model"
 
-    def __init__(self, status: Status | None, config: Config) -> None:
+    def __init__(self, status: Status | None, config: Config, switch: Callable[[str], None]) -> None:
+        self._switch = switch
         self._in_use = status.model if status else config.model
         self._models = {name: settings.model for name, settings in config.models.items()}
-        names = [self._in_use, *(status.named_models if status else self._models), config.model]
-        super().__init__("Model", list(dict.fromkeys(filter(None, names))))
+        self._configured = [self._in_use, *(status.named_models if status else self._models), config.model]
+        self._progress = "asking for the list…"
+        super().__init__("Model", _unique(self._configured), asks=ListModels())
+
+    def follow(self, event: Event) -> None:
+        if isinstance(event, ModelsListed):
+            self._progress = one_line(event.error)
+            self.set_rows(_unique([*self._configured, *event.models]))
+
+    def count(self) -> str:
+        return self._progress or super().count()
 
     def matches(self, typed: str) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*super().matches(typed), typed.strip()])))
+        return _unique([*super().matches(typed), typed.strip()])
 
     def draw(self, row: str, width: int) -> Content:
-        left = Content.assemble(one_line(row), "  ", _muted(self._models.get(row, "")))
-        return spread(left, _muted("in use" if row == self._in_use else ""), width)
+        left = Content.assemble(one_line(row), "  ", muted(self._models.get(row, "")))
+        return spread(left, muted("in use" if row == self._in_use else ""), width)
 
     def chosen(self, row: str) -> None:
-        send(self, SwitchModel(row))
+        self._switch(row)
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))
+
+
+class EffortPicker(Picker[str]):
+    DEFAULT_CSS = "EffortPicker > #frame { width: 48; }"
+
+    def __init__(self, levels: Sequence[str], in_use: str, switch: Callable[[str], None]) -> None:
+        super().__init__("Reasoning effort", levels)
+        self._in_use, self._switch = in_use, switch
+        self.menu.index = levels.index(in_use) if in_use in levels else 0
+
+    def draw(self, row: str, width: int) -> Content:
+        return spread(Content(one_line(row)), muted("in use" if row == self._in_use else ""), width)
+
+    def chosen(self, row: str) -> None:
+        self._switch(row)
 
 
 class ThemePicker(Picker[str]):
@@ -199,15 +118,15 @@ class ThemePicker(Picker[str]):
         self._keep = keep
 
     def draw(self, row: str, width: int) -> Content:
-        return spread(Content(one_line(row)), _muted("in use" if row == self._original else ""), width)
+        return spread(Content(one_line(row)), muted("in use" if row == self._original else ""), width)
 
     def on_menu_moved(self, moved: Menu.Moved) -> None:
         try:
             apply_theme(app_of(self), moved.row)
-            self.set_title("Theme")
+            self.set_subtitle("")
         except ConfigError:
             self.app.theme = self._original
-            self.set_title("Theme", "broken; enter says why")
+            self.set_subtitle("broken; enter says why")
 
     def chosen(self, row: str) -> None:
         self._keep(row)

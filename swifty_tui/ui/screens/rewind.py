@@ -1,8 +1,7 @@
 """Goes back to an earlier message: the conversation, the files, or both."""
 
-from bisect import bisect_right
 from datetime import datetime
-from itertools import accumulate
+from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -11,106 +10,117 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
-from swifty_tui.protocol.commands import ListRewindPoints, PreviewRewind, Rewind
+from swifty_tui.protocol.commands import Command, ListRewindPoints, PreviewRewind, Rewind, UndoRewind
 from swifty_tui.protocol.events import Event, Notice, RewindPointsListed, RewindPreviewed
-from swifty_tui.protocol.values import FileRestore, RewindPoint
+from swifty_tui.protocol.values import FileRestore, PastRewind, Protection, RewindPoint
 from swifty_tui.ui.chat.diff import Diff
-from swifty_tui.ui.chat.lines import BLANK, Line, Span, Spans, clip, indent, wrap
+from swifty_tui.ui.chat.lines import BLANK, Line, Span, Spans, clip, wrap
 from swifty_tui.ui.chat.view import BlockView
-from swifty_tui.ui.link import send
+from swifty_tui.ui.chat.viewport import Blocks
+from swifty_tui.ui.document import GAP, Document, Passage, labelled
+from swifty_tui.ui.link import open_over
 from swifty_tui.ui.menu import Menu
+from swifty_tui.ui.panels.changes import file_name
 from swifty_tui.ui.screens.dialog import Dialog
-from swifty_tui.ui.text import BAR, WARNING, counted, one_line, plain, visible
+from swifty_tui.ui.text import BAR, WARNING, counted, one_line, plain
 from swifty_tui.ui.widgets import Hint, spread
 
 NAMED_FILES = 8
+COVERED = "That covers commands too, except in ignored files and outside the project."
+EDITS_ONLY = "Checkpoints are off, so what commands changed is not undone."
 
 _CONVERSATION_ONLY = Hint("c", "conversation only", "screen.rewind(True, False)")
 _BACK = Hint("escape", "back", "screen.close")
 
 
 class RewindScreen(Dialog[None]):
+    """Lists the user's messages, and after them the rewinds that can be undone."""
+
     AUTO_FOCUS = "Menu"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "choose", "see what would change")]
 
-    def __init__(self) -> None:
+    def __init__(self, checkpoints: Protection) -> None:
         super().__init__("Rewind to just before…", full=True, asks=ListRewindPoints())
-        self._list: Menu[RewindPoint] = Menu(_draw_point, empty="No message to go back to.", share=None)
+        self._coverage = EDITS_ONLY if checkpoints.state == "off" else COVERED
+        self._list: Menu[RewindPoint | PastRewind] = Menu(
+            _draw, empty="No message to go back to.", share=None
+        )
 
     def compose_body(self) -> ComposeResult:
         yield self._list
 
     def follow(self, event: Event) -> None:
         if isinstance(event, RewindPointsListed):
-            self._list.set_rows(event.points, len(event.points) - 1)
+            self._list.set_rows([*event.points, *event.past], len(event.points) - 1)
 
     def on_menu_chosen(self) -> None:
         self.action_choose()
 
     def action_choose(self) -> None:
-        if point := self._list.current:
-            self.app.push_screen(RewindPreview(point), self._decided)
+        if isinstance(row := self._list.current, PastRewind):
+            open_over(self, UndoDialog(row), self._decided)
+        elif row:
+            open_over(self, RewindPreview(row, self._coverage), self._decided)
 
-    def _decided(self, command: Rewind | None) -> None:
+    def _decided(self, command: Command | None) -> None:
         if command:
-            send(self, command)
-            self.dismiss()
+            self.send(command)
+            self.withdraw()
 
 
-def _draw_point(point: RewindPoint, width: int) -> Content:
-    when = f"{datetime.fromtimestamp(point.at):%b %d %H:%M}  "
-    changed = (
-        f"{counted(point.files_changed_since, 'file')} changed since" if point.files_changed_since else ""
-    )
-    left = Content.assemble((when, "$text-muted"), one_line(point.text))
-    return spread(left, Content.styled(changed, "$text-muted"), width)
+def _set_aside(rewind: PastRewind) -> str:
+    return f"{counted(rewind.messages, 'message')}, {counted(rewind.files, 'file')}"
 
 
-class RewindBlocks:
-    """What a rewind would do, as blocks: an outline, then each file's heading and the lines of its diff."""
-
-    def __init__(self, point: RewindPoint, preview: RewindPreviewed) -> None:
-        self._point, self._preview = point, preview
-        self._diffs = [Diff(file.diff, file.path) for file in preview.files]
-        self._starts = list(accumulate((len(diff) + 1 for diff in self._diffs), initial=1))
-
-    def __len__(self) -> int:
-        return self._starts[-1]
-
-    def rows(self, index: int, width: int) -> list[Line]:
-        if index == 0:
-            return self._outline(width)
-        file = bisect_right(self._starts, index) - 1
-        if line := index - self._starts[file]:
-            return self._diffs[file].rows(line - 1, width)
-        return [BLANK, *wrap(_file_heading(self._preview.files[file], self._diffs[file]), width)]
-
-    def _outline(self, width: int) -> list[Line]:
-        preview = self._preview
-        files = f"restores {counted(len(preview.files), 'file')}" if preview.files else "nothing to restore"
-        if edited := sum(file.edited_by_user for file in preview.files):
-            files += f", {edited} of them edited by you since"
-        messages = counted(preview.messages_removed, "message")
-        facts = {
-            "Conversation": f"goes back {messages}; this one returns to the prompt",
-            "Files": f"{files}. What commands changed is not undone.",
-        }
-        rows = [
-            Line(clip((Span(one_line(self._point.text), "bold"),), width - 2), (Span(f"{BAR} ", "accent"),)),
-            BLANK,
-        ]
-        for name, fact in facts.items():
-            rows += wrap((Span(fact),), width, (Span(f"{name:<14}", "muted"),), indent(14))
-        return rows
+def _draw(row: RewindPoint | PastRewind, width: int) -> Content:
+    when = Content.styled(f"{datetime.fromtimestamp(row.at):%b %d %H:%M}  ", "$text-muted")
+    if isinstance(row, PastRewind):
+        left = Content.assemble(when, ("↶ Undo the rewind to ", "$primary"), one_line(row.text))
+        right = _set_aside(row)
+    else:
+        left = when + Content(one_line(row.text))
+        right = f"{counted(row.files_changed_since, 'file')} changed since" if row.files_changed_since else ""
+    return spread(left, Content.styled(right, "$text-muted"), width)
 
 
-def _path(file: FileRestore) -> str:
-    return " ".join(visible(file.path).split())
+class UndoDialog(Dialog[UndoRewind]):
+    DEFAULT_CSS = "UndoDialog > #frame { width: 70; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "undo", "undo it")]
+
+    def __init__(self, rewind: PastRewind) -> None:
+        super().__init__("Undo this rewind?")
+        self._rewind = rewind
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(Content.styled(one_line(self._rewind.text, 200), "bold"))
+        yield Static(f"\nWhat it took away comes back: {_set_aside(self._rewind)}.")
+
+    def action_undo(self) -> None:
+        self.dismiss(UndoRewind(self._rewind.rewind_id))
+
+
+def _describe(point: RewindPoint, preview: RewindPreviewed, coverage: str) -> Document:
+    """Lays out what a rewind would do: an outline, then each file with its diff."""
+    files = f"restores {counted(len(preview.files), 'file')}" if preview.files else "nothing to restore"
+    if edited := sum(file.edited_by_user for file in preview.files):
+        files += f", {edited} of them edited by you since"
+    messages = counted(preview.messages_removed, "message")
+    text, bar = (Span(one_line(point.text), "bold"),), (Span(f"{BAR} ", "accent"),)
+    parts: list[Blocks] = [
+        Passage(lambda width: [Line(clip(text, width - 2), bar), BLANK]),
+        labelled("Conversation", f"goes back {messages}; this one returns to the prompt"),
+        labelled("Files", files),
+        labelled("", coverage, "muted"),
+    ]
+    for file in preview.files:
+        diff = Diff(file.diff, file.path)
+        parts += [GAP, Passage(partial(wrap, _file_heading(file, diff))), diff]
+    return Document(*parts)
 
 
 def _file_heading(file: FileRestore, diff: Diff) -> Spans:
     return (
-        Span(_path(file), "bold"),
+        Span(file_name(file.path), "bold"),
         *diff.counts(),
         Span("  will be deleted" if file.deletes else "", "error"),
         Span(f"  {WARNING} edited by you" if file.edited_by_user else "", "warning"),
@@ -125,11 +135,11 @@ class RewindPreview(Dialog[Rewind]):
         Binding("f", "rewind(False, True)", show=False),
     ]
 
-    def __init__(self, point: RewindPoint) -> None:
+    def __init__(self, point: RewindPoint, coverage: str) -> None:
         super().__init__("Rewind", full=True, asks=PreviewRewind(point.item_id))
-        self._point = point
+        self._point, self._coverage = point, coverage
         self._preview: RewindPreviewed | None = None
-        self._view = BlockView(Diff("", ""))
+        self._view = BlockView(Document())
         self._message = Static("Working it out…")
 
     def compose_body(self) -> ComposeResult:
@@ -146,7 +156,7 @@ class RewindPreview(Dialog[Rewind]):
     def _show(self, event: RewindPreviewed) -> None:
         self._message.display = False
         self._preview = event
-        self._view.show_blocks(RewindBlocks(self._point, event))
+        self._view.show_blocks(_describe(self._point, event, self._coverage))
         hints = [Hint("enter", "rewind both" if event.files else "rewind", "screen.rewind(True, True)")]
         if event.files:
             hints += [_CONVERSATION_ONLY, Hint("f", "files only", "screen.rewind(False, True)")]
@@ -164,7 +174,7 @@ class RewindPreview(Dialog[Rewind]):
                 self.dismiss(replace(command, overwrite_user_edits=overwrite))
 
         if edited:
-            self.app.push_screen(OverwriteDialog(edited), answered)
+            open_over(self, OverwriteDialog(edited), answered)
         elif command.conversation or command.files:
             self.dismiss(command)
 
@@ -183,7 +193,7 @@ class OverwriteDialog(Dialog[bool]):
         self._files = files
 
     def compose_body(self) -> ComposeResult:
-        names = [f"  {_path(file)}" for file in self._files[:NAMED_FILES]]
+        names = [f"  {file_name(file.path)}" for file in self._files[:NAMED_FILES]]
         if rest := len(self._files) - len(names):
             names.append(f"  and {rest:,} more")
         yield Static(Content("\n".join(["", "Changed since Swifty last wrote to them:", *names])))

@@ -12,12 +12,11 @@ from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import DescribeServer, ReconnectServer, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import Event, ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool
-from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.panels.servers import GLYPHS
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import OFF, ON, one_line, plain
-from swifty_tui.ui.widgets import Hint, TextRows, clickable, spread
+from swifty_tui.ui.widgets import Hint, TextRows, spread, tab_line
 
 TABS = ("tools", "resources", "prompts", "log")
 
@@ -79,7 +78,8 @@ class ServerScreen(Dialog[None]):
             state += f" · {loaded} · {format_tokens(server.tokens)} tokens in each request"
         self._state.update(Content.assemble(GLYPHS[server.state], " ", state))
         lists = (described.tools, described.resources, described.prompts)
-        self._tabs.show(Content("  ").join(self._tab_label(index, lists) for index in range(len(TABS))))
+        counted = [f"{tab} {len(rows)}" for tab, rows in zip(TABS, lists, strict=False)]
+        self._tabs.show(tab_line([*counted, TABS[-1]], self._tab))
         on_log = TABS[self._tab] == "log"
         self._menu.display, self._log_view.display = not on_log, on_log
         if on_log:
@@ -96,16 +96,11 @@ class ServerScreen(Dialog[None]):
             Hint("escape", "close", "screen.close"),
         )
 
-    def _tab_label(self, index: int, lists: tuple[tuple[object, ...], ...]) -> Content:
-        count = f" {len(lists[index])}" if index < len(lists) else ""
-        style = "bold reverse $primary" if index == self._tab else "$text-muted"
-        return clickable(
-            Content.styled(f" {TABS[index]}{count} ", style), f"screen.turn({index - self._tab})"
-        )
-
     def action_turn(self, by: int) -> None:
-        self._tab = (self._tab + by) % len(TABS)
-        self._menu.index = 0
+        self.action_show_tab((self._tab + by) % len(TABS))
+
+    def action_show_tab(self, index: int) -> None:
+        self._tab, self._menu.index = index, 0
         self._redraw()
 
     def on_menu_chosen(self) -> None:
@@ -113,11 +108,11 @@ class ServerScreen(Dialog[None]):
 
     def action_switch_tool(self) -> None:
         if self._menu.display and isinstance(tool := self._menu.current, ServerTool):
-            send(self, ToggleServerTool(self._described.server.name, tool.name, not tool.enabled))
+            self.send(ToggleServerTool(self._described.server.name, tool.name, not tool.enabled))
 
     def action_switch_server(self) -> None:
         server = self._described.server
-        send(self, ToggleServer(server.name, enabled=server.state == "off"))
+        self.send(ToggleServer(server.name, enabled=server.state == "off"))
 
     def action_reconnect(self) -> None:
-        send(self, ReconnectServer(self._described.server.name))
+        self.send(ReconnectServer(self._described.server.name))

@@ -11,7 +11,6 @@ from textual.widgets import Input, Static
 from swifty_tui.protocol.commands import AnswerSetup
 from swifty_tui.protocol.events import Event, SetupRequested, StatusChanged
 from swifty_tui.protocol.values import FoundModel
-from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import FAILED, RUNNING, one_line
@@ -105,7 +104,7 @@ class SetupScreen(Dialog[None]):
         if not self._trying:
             self._trying = True
             self._show_outcome(f"{RUNNING} Trying {model}…", "$primary")
-            send(self, AnswerSetup(self._request.question_id, model, base_url, api_key))
+            self.send(AnswerSetup(self._request.question_id, model, base_url, api_key))
 
     def action_close(self) -> None:
         self.app.exit()

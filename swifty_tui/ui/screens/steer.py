@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import Static, TextArea
+from textual.screen import Screen
+from textual.widgets import Static
 
 from swifty_tui.base.text import format_tokens
 from swifty_tui.protocol.commands import Steer
 from swifty_tui.protocol.events import Event, SteerPreviewed
-from swifty_tui.ui.link import send
+from swifty_tui.ui.link import open_over, send
 from swifty_tui.ui.screens.dialog import Dialog
+from swifty_tui.ui.screens.text_editor import TextEditor
 from swifty_tui.ui.text import FAILED, counted, plain
 from swifty_tui.ui.widgets import Hint
 
@@ -26,7 +28,11 @@ _WORDS = {
         "drop",
         "The model gets a marker instead. The original is kept, and can be restored.",
     ),
-    "restore": ("Restore {}", "restore", "The original goes back into the context, pinned."),
+    "restore": (
+        "Restore {}",
+        "restore",
+        "The original goes back into the context, pinned, even if a summary covers it.",
+    ),
     "snip": (
         "Snip what is stale",
         "snip",
@@ -41,16 +47,16 @@ _WORDS = {
 }
 
 
-def steer(app: App[Any], command: Steer, then: Callable[[], object] | None = None) -> None:
+def steer(screen: Screen[Any], command: Steer, then: Callable[[], object] | None = None) -> None:
     """Previews a change to the context. If the user agrees, sends it and calls `then`."""
 
     def answered(agreed: bool | None) -> None:
         if agreed:
-            send(app, replace(command, preview=False))
+            send(screen, replace(command, preview=False))
             if then:
                 then()
 
-    app.push_screen(SteerDialog(command), answered)
+    open_over(screen, SteerDialog(command), answered)
 
 
 def _effects(preview: SteerPreviewed) -> list[tuple[str, str]]:
@@ -98,42 +104,12 @@ class SteerDialog(Dialog[bool]):
             self.dismiss(not self._preview.refusal)
 
 
-class SummaryEditor(Dialog[None]):
+class SummaryEditor(TextEditor):
     """An editor that stays open until the change is confirmed, so that a refusal loses no typing."""
 
-    DEFAULT_CSS = """
-    SummaryEditor TextArea, SummaryEditor TextArea:focus {
-        height: 1fr;
-        border: none;
-        padding: 0;
-        background: $background;
-    }
-    """
-    TITLE = "Edit the summary"
-    AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "save")]
-
     def __init__(self, item_id: int, summary: str) -> None:
-        super().__init__(self.TITLE, full=True)
+        super().__init__("Edit the summary", summary)
         self._item_id = item_id
-        self._original = self._discardable = plain(summary)
-        self._editor = TextArea(self._original, highlight_cursor_line=False)
 
-    def compose_body(self) -> ComposeResult:
-        yield self._editor
-
-    def action_save(self) -> None:
-        text = self._editor.text
-        if text == self._original:
-            self.dismiss()
-        elif not text.strip():
-            self.set_title(self.TITLE, "a summary cannot be empty")
-        else:
-            steer(self.app, Steer("edit_summary", (self._item_id,), text), then=self.dismiss)
-
-    def action_close(self) -> None:
-        if self._editor.text in (self._original, self._discardable):
-            self.dismiss()
-        else:
-            self._discardable = self._editor.text
-            self.set_title(self.TITLE, "not saved: esc again discards your changes")
+    def save(self, text: str) -> None:
+        steer(self, Steer("edit_summary", (self._item_id,), text), then=self.withdraw)

@@ -10,7 +10,6 @@ from textual.widgets import Static
 
 from swifty_tui.protocol.commands import AnswerTrust
 from swifty_tui.protocol.events import TrustRequested
-from swifty_tui.ui.link import send
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import visible
@@ -73,5 +72,5 @@ class TrustScreen(Dialog[None]):
 
     def _answer(self, trusted: bool) -> None:
         if self.is_active:
-            send(self, AnswerTrust(self._request.question_id, trusted))
+            self.send(AnswerTrust(self._request.question_id, trusted))
             self.dismiss(None)

@@ -1,9 +1,12 @@
 """Shows the whole original of an item, also after it was spilled, snipped or dropped."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import BinaryIO, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -19,9 +22,21 @@ from swifty_tui.ui.link import app_of
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import one_line
 
+Source = Callable[[], BinaryIO]
 
-def _pages_of(text: str) -> PagedText:
-    return PagedText(partial(BytesIO, text.encode(errors="replace")))
+
+def _source_of(text: str) -> Source:
+    return partial(BytesIO, text.encode(errors="replace"))
+
+
+def _source_at(path: Path) -> Source:
+    return lambda: path.open("rb")
+
+
+def _offset_of_line(source: Source, line: int) -> int:
+    with suppress(OSError), source() as file:  # the file may have been pruned since it was opened
+        return sum(map(len, islice(file, max(line - 1, 0))))
+    return 0
 
 
 class Viewer(Dialog[None]):
@@ -35,11 +50,14 @@ class Viewer(Dialog[None]):
         Binding("q", "close", show=False),
     ]
 
-    def __init__(self, item_id: int) -> None:
+    def __init__(self, item_id: int, query: str = "", line: int = 1) -> None:
+        """With a query, it opens at the first match from that line on."""
         super().__init__("Reading…", full=True, asks=ReadItem(item_id))
         self._item_id = item_id
-        self._heading = self._size_and_path = ""
-        self._pages = _pages_of("")
+        self._size_and_path = ""
+        self._query, self._line = query, line
+        self._source = _source_of("")
+        self._pages = PagedText(self._source)
         self._view = BlockView(self._pages)
         self._search = Input(placeholder="Search", id="search")
         self._found: int | None = None
@@ -51,25 +69,28 @@ class Viewer(Dialog[None]):
     def follow(self, event: Event) -> None:
         if not isinstance(event, ItemRead) or event.item_id != self._item_id:
             return
-        self._heading = one_line(event.title)
-        if event.path is None:
-            self._pages = _pages_of(event.text)
-            self._size_and_path = format_bytes(self._pages.size)
-        else:
-            self._open(Path(event.path), event.text)
+        self.set_title(one_line(event.title))
+        self._open(event)
         self._view.show_blocks(self._pages)
         self._show_subtitle("")
+        if self._query:
+            self._search.display = True
+            with self._search.prevent(Input.Changed):
+                self._search.value = self._query
+            self.call_after_refresh(self._search_from, 0, False, self._line)
 
-    def _open(self, path: Path, preview: str) -> None:
-        name = app_of(self).home.shorten(path)
+    def _open(self, item: ItemRead) -> None:
+        name = one_line(app_of(self).home.shorten(Path(item.path))) if item.path else ""
+        self._source = _source_at(Path(item.path)) if item.path else _source_of(item.text)
         try:
-            self._pages = PagedText(lambda: path.open("rb"))
-            self._size_and_path = f"{format_bytes(self._pages.size)} · {one_line(name)}"
+            self._pages = PagedText(self._source)
+            self._size_and_path = " · ".join(filter(None, [format_bytes(self._pages.size), name]))
         except OSError as error:
-            self._pages = _pages_of(f"Cannot read {name}: {error.strerror}\n\n{preview}")
+            self._source = _source_of(f"Cannot read {name}: {error.strerror}\n\n{item.text}")
+            self._pages = PagedText(self._source)
 
     def _show_subtitle(self, text: str) -> None:
-        self.set_title(self._heading, text or self._size_and_path)
+        self.set_subtitle(text or self._size_and_path)
 
     def action_page(self) -> None:
         self._view.page(1)
@@ -101,12 +122,13 @@ class Viewer(Dialog[None]):
     def _top(self) -> int:
         return self._pages.start_of(self._view.viewport.top.block)
 
-    def _search_from(self, offset: int, backward: bool) -> None:
+    def _search_from(self, offset: int, backward: bool, line: int = 0) -> None:
         query, pages = self._search.value, self._pages
 
         def search() -> None:
             worker = get_current_worker()
-            found = pages.find(query, offset, backward, lambda: worker.is_cancelled) if query else None
+            start = _offset_of_line(self._source, line) if line else offset
+            found = pages.find(query, start, backward, lambda: worker.is_cancelled) if query else None
             if not worker.is_cancelled:
                 self.call_later(self._show_match, query, found)
 

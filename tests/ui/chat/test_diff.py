@@ -1,10 +1,5 @@
-from textual.containers import VerticalScroll
-
-from swifty_tui.ui.chat.diff import Diff, DiffView
+from swifty_tui.ui.chat.diff import Diff
 from tests.support.chat import diff_of, shown
-from tests.support.ui import Host, drive
-
-LARGE = diff_of("", "".join(f"line_{n} = {'x' * (90 if n % 100 == 0 else 1)}\n" for n in range(5000)))
 
 
 def drawn(text, width=40):
@@ -30,19 +25,3 @@ def test_the_numbers_give_way_only_if_that_saves_all_wrapping():
 
 def test_text_that_is_no_diff_is_shown_as_it_is():
     assert drawn("Binary files differ\n") == ["    Binary files differ"]
-
-
-async def test_the_end_of_a_large_diff_is_reached_inside_a_scrolling_parent():
-    view = DiffView(LARGE, "a.py")
-    async with drive(Host(parent := VerticalScroll(view)), (80, 24)) as ui:
-        parent.scroll_end(animate=False)
-        await ui.see("5000 + line_4999")
-        assert len(view._diff._cache) < 100
-
-
-async def test_it_scrolls_by_itself_when_given_less_room():
-    view = DiffView(LARGE, "a.py")
-    view.styles.max_height = 10
-    async with drive(Host(view), (80, 24)) as ui:
-        await ui.press("end")
-        await ui.see("5000 + line_4999")

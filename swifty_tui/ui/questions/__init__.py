@@ -1,0 +1,1 @@
+"""The questions that take the prompt's place: approvals, choices and plans."""
