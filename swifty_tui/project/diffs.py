@@ -1,13 +1,20 @@
 """Unified diffs, in time proportional to the files."""
 
+import bisect
 import difflib
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Iterable, Iterator, Sequence
 
 MAX_DIFF_LINES = 20_000
 # difflib finds the neater diff, but its time grows with the square of the lines or worse.
 NEAT_BELOW_LINES = 400
+LONG_LINE_BYTES = 2_000  # of a longer line, only the change and AROUND_BYTES on each side are shown
+AROUND_BYTES = 200
+MAX_CHANGE_BYTES = 50_000
+ELISION = "[…]".encode()
+WORD_BYTES = (string.ascii_letters + string.digits + "_-+/=.").encode()
 
 Lines = Sequence[bytes]
 
@@ -29,16 +36,44 @@ def _hunks(old: Lines, new: Lines) -> Iterator[bytes]:
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
         yield f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n".encode()
         for tag, old_start, old_end, new_start, new_end in group:
-            yield from _marked(b" " if tag == "equal" else b"-", old[old_start:old_end])
-            if tag != "equal":
-                yield from _marked(b"+", new[new_start:new_end])
+            removed, added = old[old_start:old_end], new[new_start:new_end]
+            if tag == "equal":
+                yield from _marked(b" ", (_clipped(line, LONG_LINE_BYTES) for line in removed))
+            else:
+                yield from _marked(b"-", _changed_parts(removed, added))
+                yield from _marked(b"+", _changed_parts(added, removed))
+
+
+def _changed_parts(lines: Lines, others: Lines) -> Iterator[bytes]:
+    """Yields the lines, each long one without the ends that it shares with its counterpart."""
+    for line, other in itertools.zip_longest(lines, others[: len(lines)], fillvalue=b""):
+        if len(line) <= LONG_LINE_BYTES:
+            yield line
+        else:
+            head = _shared_start(line, other)
+            tail = _shared_start(line[head:][::-1], other[head:][::-1])
+            start = _clipped(line[:head][::-1], AROUND_BYTES, ELISION[::-1])[::-1]
+            middle = _clipped(line[head : len(line) - tail], MAX_CHANGE_BYTES)
+            yield start + middle + _clipped(line[len(line) - tail :], AROUND_BYTES)
+
+
+def _shared_start(one: bytes, other: bytes) -> int:
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect.bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
+
+
+def _clipped(text: bytes, limit: int, elision: bytes = ELISION) -> bytes:
+    """Cuts a text short between two words, since half of a key would not be masked."""
+    if len(text) <= limit:
+        return text
+    return text[:limit].rstrip(WORD_BYTES) + elision + (b"\n" if text.endswith(b"\n") else b"")
 
 
 def _span(start: int, end: int) -> str:
     return f"{start + (end > start)},{end - start}"
 
 
-def _marked(sign: bytes, lines: Lines) -> Iterator[bytes]:
+def _marked(sign: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
     for line in lines:
         yield sign + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,16 +11,16 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import repository_root
 from swifty_tui.execution.processes import Listener, run_program
 from swifty_tui.project.files import as_text, explained
+from swifty_tui.project.globs import compile_globs, expand_braces
+from swifty_tui.project.globs import escape_glob as escape_glob
 
 TIMEOUT_SECONDS = 60
-MAX_ALTERNATIVES = 256
 # Git reads the whole of a file to find that it is binary, unless it is told. And a project's own
 # attributes, such as -diff on a lock file, must not hide text from a search.
 ATTRIBUTES = "* !diff\n" + "".join(
     f"*.{suffix} -diff\n"
     for suffix in ("pyc", "so", "dylib", "o", "class", "jar", "wasm", "png", "jpg", "gz", "zip")
 )
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,12 @@ class Tree:
     environment: Mapping[str, str]
 
     def pathspecs(self, patterns: str) -> list[str]:
-        """Turns Grep's `include` into git's pathspecs. Commas separate patterns, and `!` excludes."""
+        """Turns Grep's `include` into git's pathspecs."""
         prefix = "".join(escape_glob(part) + "/" for part in self.folder.relative_to(self.root).parts)
-
-        def below(pattern: str) -> str:
-            return prefix + (pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}")
-
-        given = [one.strip() for choice in expand_braces(patterns) for one in choice.split(",")]
-        wanted = [one for one in given if one and not one.startswith("!")] or ["*"]
-        excluded = [f":(glob,exclude){below(one[1:])}" for one in given if one.startswith("!")]
-        return [f":(glob){below(one)}" for one in wanted] + excluded
+        wanted, excluded = split_includes(patterns)
+        return [f":(glob){prefix}{one}" for one in wanted] + [
+            f":(glob,exclude){prefix}{one}" for one in excluded
+        ]
 
     async def git(self, arguments: Sequence[str], on_output: Listener, **variables: str) -> int:
         errors = bytearray()
@@ -104,33 +99,16 @@ async def open_tree(folder: Path, project: Path, environment: Mapping[str, str])
         yield tree
 
 
-def escape_glob(text: str) -> str:
-    return re.sub(r"[*?\[\\]", r"\\\g<0>", text)
+def split_includes(include: str) -> tuple[list[str], list[str]]:
+    """Returns the wanted and the excluded patterns of Grep's `include`, such as `*.{c,h},!test_*`."""
 
+    def anchored(pattern: str) -> str:
+        return pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"
 
-def expand_braces(pattern: str) -> list[str]:
-    finished, waiting = [], [pattern]
-    while waiting:
-        text = waiting.pop()
-        if match := _BRACES.search(text):
-            waiting += (
-                text[: match.start()] + choice + text[match.end() :] for choice in match[1].split(",")
-            )
-        else:
-            finished.append(text)
-        if len(finished) + len(waiting) > MAX_ALTERNATIVES:
-            raise ToolError(f"The pattern has more than {MAX_ALTERNATIVES} alternatives.")
-    return finished
+    given = [one.strip() for choice in expand_braces(include) for one in choice.split(",")]
+    wanted = [one for one in given if one and not one.startswith("!")] or ["*"]
+    return [anchored(one) for one in wanted], [anchored(one[1:]) for one in given if one.startswith("!")]
 
 
 def glob_regex(pattern: str) -> str:
-    """`*`, `?` and `[...]` stay within one name, `**` crosses folders, and nothing crosses a NUL."""
-    wildcards = {"**/": r"(?:[^\0]*/)?", "**": r"[^\0]*", "*": r"[^/\0]*", "?": r"[^/\0]"}
-
-    def translate(match: re.Match[str]) -> str:
-        if match["set"]:
-            members = re.sub(r"[\\\[&~|]", r"\\\g<0>", match["set"])
-            return f"[^/\\0{members}]" if match["not"] else f"[{members}]"
-        return wildcards.get(match[0]) or re.escape(match[0][-1])
-
-    return re.sub(r"(?s)\*\*/|\*\*|\[(?P<not>[!^])?(?P<set>[^]/]+)]|\\.|.", translate, pattern)
+    return compile_globs([pattern]).pattern
