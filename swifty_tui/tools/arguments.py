@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -18,6 +19,9 @@ KINDS = {
     dict: {"object"},
     type(None): {"null"},
 }
+MAY_ADMIT_MORE = {"additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "if", "$ref"}
+MAX_DEPTH = 64
+TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
 SHOWN_PROBLEMS = 5
 PROBLEM_CHARS = 300
 
@@ -25,7 +29,7 @@ PROBLEM_CHARS = 300
 # CallTool has no class. Its calls are unwrapped, so that rules, hooks and the screen see the real tool.
 CALL_TOOL = tool_spec(
     "CallTool",
-    "Call a deferred tool whose definition ToolSearch returned.",
+    "Call a less common tool:",
     {"name": field("string"), "arguments": field("object", additionalProperties=True)},
 )
 
@@ -36,6 +40,8 @@ def unwrap(name: str, written: object) -> tuple[str, object]:
         call = parse_arguments(written, CALL_TOOL)
         # Small models also put the tool's arguments beside its name.
         written = call.get("arguments", {key: value for key, value in call.items() if key != "name"})
+        if "arguments" not in call:
+            call = {key: call[key] for key in call.keys() & {"name"}}
         name = check_arguments(call | {"arguments": {}}, CALL_TOOL)["name"]
     return name, written
 
@@ -62,7 +68,7 @@ def parse_arguments(written: object, spec: ToolSpec) -> dict[str, Any]:
     try:
         for _ in range(2):
             if isinstance(written, str):
-                written = _decode(written) if written.strip() else {}
+                written = decode_json(written) if written.strip() else {}
     except ValueError as error:
         _refuse(spec, f"are not valid JSON: {error}")
     if not isinstance(written, dict | None):
@@ -82,6 +88,9 @@ def check_arguments(arguments: dict[str, Any], spec: ToolSpec) -> dict[str, Any]
         problems = _problems(mended, spec.parameters)
     except (Unresolvable, RecursionError):
         return arguments
+    if unknown := _unknown_names(mended, spec.parameters):
+        names = ", ".join(unknown)[:PROBLEM_CHARS]
+        _refuse(spec, f"do not include {names}, so nothing ran. Call it again, with only those below")
     if problems:
         _refuse(spec, f"do not match its schema: {'; '.join(problems)}")
     return mended
@@ -104,13 +113,33 @@ def _refuse(spec: ToolSpec, problem: str) -> NoReturn:
     raise ToolError(f"The arguments of {spec.name} {problem}.\nSchema: {schema}")
 
 
-def _decode(text: str) -> Any:
+def decode_json(text: str) -> Any:
+    """Reads JSON that a model wrote. Raises `ValueError` for what could not be logged or shown."""
     try:
         value = json.loads(text, strict=False)  # models leave line breaks inside strings
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # no NaN, no half of a surrogate pair
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise ValueError(TOO_DEEP) from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [child for parent in level for child in _children(parent)]
+    if level:
+        raise ValueError(TOO_DEEP)
+    json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # no NaN, no half of a surrogate pair
     return value
+
+
+def _children(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
+def _unknown_names(arguments: dict[str, Any], schema: dict[str, Any]) -> list[str]:
+    """Returns the arguments that a schema neither names nor admits, which a tool would silently ignore."""
+    if "properties" not in schema or schema.keys() & MAY_ADMIT_MORE:
+        return []
+    known = {*schema["properties"], *schema.get("required", ())}
+    return [name for name, value in arguments.items() if name not in known and value is not None]
 
 
 def _alternatives(schema: Any, root: Any) -> list[dict[str, Any]]:
@@ -136,7 +165,7 @@ def _other_readings(value: Any) -> list[Any]:
     readings: list[Any] = []
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
-            decoded = _decode(value.lower() if value in ("True", "False") else value)
+            decoded = decode_json(value.lower() if value in ("True", "False") else value)
             readings += [decoded, *(_other_readings(decoded) if isinstance(decoded, float) else ())]
     elif isinstance(value, float) and value.is_integer():
         readings.append(int(value))
@@ -184,4 +213,5 @@ def _is_checkable(schema: dict[str, Any]) -> bool:
     from jsonschema import Draft202012Validator, validators
 
     dialect = validators.validator_for(schema, default=Draft202012Validator)
-    return bool(dialect(dialect.META_SCHEMA).is_valid(schema))
+    # jsonschema would run the patterns of patternProperties, even with that keyword switched off.
+    return '"patternProperties"' not in json.dumps(schema) and dialect(dialect.META_SCHEMA).is_valid(schema)

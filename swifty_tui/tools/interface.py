@@ -4,8 +4,9 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
+from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import Masker
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
@@ -15,12 +16,13 @@ from swifty_tui.project import files
 from swifty_tui.protocol.values import CallKind, Todo
 
 
-class FileRead(Record):
+class FileRead(Record, omit_defaults=True):
     path: str  # absolute, links resolved
     version: str
     first_line: int
     last_line: int
     whole: bool
+    last_page: bool = False
 
 
 class FileChange(Record):
@@ -29,6 +31,14 @@ class FileChange(Record):
     previous_version: str | None  # None for a new file
     backup: str | None  # a file with the previous bytes
     diff: str
+
+
+class FileUpdate(Record):
+    """A command or a hook changed a file that the model had read, and the model was shown the diff."""
+
+    path: str  # absolute, links resolved
+    version: str
+    previous_version: str
 
 
 class ResultFacts(Record, omit_defaults=True):
@@ -41,6 +51,7 @@ class ResultFacts(Record, omit_defaults=True):
     discovered: tuple[ToolSpec, ...] = ()
     skill: str | None = None
     todos: tuple[Todo, ...] | None = None
+    updated: tuple[FileUpdate, ...] = ()  # these follow `changed`
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,7 @@ class ToolOutput:
     facts: ResultFacts = ResultFacts()  # noqa: RUF009
     images: tuple[Image, ...] = ()
     saved: Path | None = None
+    waited: bool = False  # the call waited for something that still runs, so repeating it is no loop
 
 
 class Jobs(Protocol):
@@ -65,6 +77,14 @@ class Jobs(Protocol):
 
     def command_of(self, job_id: int) -> str:
         """Raises `ToolError` if there is no such job."""
+
+
+async def _no_editor(path: Path) -> None:
+    return None
+
+
+async def _no_user(*_: object) -> NoReturn:
+    raise ToolError("Nobody is here to answer. Decide for yourself, or end your turn and say what you need.")
 
 
 @dataclass(frozen=True)
@@ -91,8 +111,18 @@ class ToolContext:
     may_read_outside: Callable[[Path], bool]
     jobs: Jobs
     skills: Mapping[str, Skill]
-    # Runs a task in a fresh context, and returns its report.
-    delegate: Callable[[str], Awaitable[str]]
+    # Runs a task in a fresh context, and returns its report. A named kind of task comes as `kind=`.
+    delegate: Callable[..., Awaitable[str]]
+    # Whether the model has seen this text of a file through a command or a search.
+    has_seen_text: Callable[[Path, str], bool] = lambda path, text: False
+    # Whether the model has all of this version of a file, and not only some pages.
+    has_seen_all: Callable[[Path, str], bool] = lambda path, version: True
+    # Asks a question with choices, of which the user may or may not pick several. Empty if it was dismissed.
+    ask_user: Callable[[str, tuple[str, ...], bool], Awaitable[tuple[str, ...]]] = _no_user
+    # Shows a plan for approval, and returns what to tell the model.
+    propose_plan: Callable[[str], Awaitable[str]] = _no_user
+    # The text that the user's editor holds for a file, saved or not.
+    unsaved_text: Callable[[Path], Awaitable[str | None]] = _no_editor
 
     def locate(self, name: str) -> Path:
         return files.locate(name, self.project, self.home)
@@ -111,6 +141,8 @@ class Action:
     subject: str  # an absolute path, a command line, a URL or arguments as JSON
     run: Callable[[], Awaitable[ToolOutput]]
     diff: str = ""
+    # Runs a command in the sandbox. None if the call asks to run outside it, or is no command.
+    run_confined: Callable[[], Awaitable[ToolOutput]] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +152,7 @@ class Traits:
     kind: CallKind = "other"
     read_only: bool = False  # neighbouring calls of such tools run side by side
     always_loaded: bool = False  # its definition is in every request
+    usage: str = ""  # for any other tool, the few words by which CallTool's description offers it
     needs: Literal["skills", "user"] | None = None  # a delegated task has no user
     subject: Callable[[Mapping[str, Any]], object] = lambda _: None  # puts arguments of any shape into words
     path: str = ""  # the argument that names a file or folder

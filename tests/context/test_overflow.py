@@ -1,11 +1,10 @@
-import os
-
 import pytest
 
 from swifty_tui.protocol import commands, events
 from tests.support.conversations import play, printing, prose, saved_file, working_requests
 from tests.support.engine import SUMMARY, asks_for_summary
 from tests.support.model_server import call, fail, say
+from tests.support.tools import png
 
 PROMPT = "Keep these words: KESTREL."
 slow = [pytest.mark.slow, pytest.mark.timeout(1_800)]
@@ -117,7 +116,7 @@ def test_a_fixed_part_that_cannot_fit_is_reported_before_sending(start, server, 
 def test_after_http_413_the_oldest_images_leave_first(start, server, project):
     server.max_bytes = 500_000
     for number in range(8):
-        (project / f"{number}.png").write_bytes(b"\x89PNG\r\n" + os.urandom(80_000))
+        (project / f"{number}.png").write_bytes(png(163, number))
     play(server, [call("ReadFile", file_path=f"{number}.png") for number in range(8)])
     engine = start("anthropic", config={"model": "anthropic/claude-sonnet-5-5"})
     engine.finish()

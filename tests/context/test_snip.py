@@ -91,7 +91,7 @@ def test_a_read_goes_when_it_is_superseded_or_ten_turns_old(start, server, proje
     server.script(call("EditFile", file_path="a", old_string="second", new_string="third"))
     engine.finish()
     assert results(server.requests[-1])[2].startswith("[Stale")
-    assert "ReadFile first" in results(server.requests[-1])[-1]
+    assert "you had not read" in results(server.requests[-1])[-1]
 
 
 def test_a_reread_of_an_unchanged_file_is_a_pointer_and_keeps_the_first_read(start, server, project):
@@ -104,7 +104,7 @@ def test_a_reread_of_an_unchanged_file_is_a_pointer_and_keeps_the_first_read(sta
     for _ in range(12):
         engine.finish()
     first, second = results(server.requests[-1])
-    assert first.startswith("1\t") and second.startswith("[Unchanged")
+    assert first.startswith(prose(1_000)[:40]) and second.startswith("[Unchanged")
     engine.finish()
     assert results(server.requests[-1])[-1].endswith("more")
 

@@ -4,8 +4,7 @@ from swifty_tui.engine.input import find_mentions
 from swifty_tui.protocol import commands, events
 from tests.support.conversations import play, prose
 from tests.support.model_server import call, say
-
-PNG = b"\x89PNG\r\n\x1a\n"
+from tests.support.tools import png
 
 
 def test_a_message_typed_during_a_turn_joins_the_next_round_unless_taken_back(start, server):
@@ -47,7 +46,7 @@ def test_piped_text_cannot_attach_a_secret(start, server, project):
 
 
 def test_an_image_is_attached_by_its_path(start, server, project):
-    (project / "shot one.png").write_bytes(PNG)
+    (project / "shot one.png").write_bytes(png())
     server.script("A picture.")
     start(config={"model": "openai/gpt-4o"}).finish(f"What is {project}/shot\\ one.png?")
     assert server.requests[0].messages[0].images == 1

@@ -1,10 +1,14 @@
 """Runs tools as the engine does, without an engine."""
 
 import asyncio
+import io
 import os
+import random
 import subprocess
 import tempfile
 from pathlib import Path
+
+from PIL import Image
 
 from swifty_tui.base.masking import Masker
 from swifty_tui.base.paths import make_private_folder
@@ -20,6 +24,13 @@ def new_file(suffix):
     descriptor, name = tempfile.mkstemp(suffix, dir=folder)
     os.close(descriptor)
     return Path(name)
+
+
+def png(side=2, seed=0):
+    """A real image of noise, of about three bytes a pixel."""
+    picture = Image.frombytes("RGB", (side, side), random.Random(seed).randbytes(side * side * 3))
+    picture.save(data := io.BytesIO(), "PNG")
+    return data.getvalue()
 
 
 def tool_context(project, **changes):

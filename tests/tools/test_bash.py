@@ -137,3 +137,50 @@ async def test_the_to_do_list_becomes_data(project):
     todos = [{"text": "a", "status": "done"}, {"text": "b"}]
     output = await run_tool(TodoWrite(), tool_context(project), todos=todos)
     assert output.facts.todos == (Todo("a", "done"), Todo("b", "pending"))
+
+
+async def test_only_an_end_that_no_call_saw_is_reported(project):
+    ends = []
+    jobs = BackgroundJobs(
+        lambda rows: None, lambda job, lines: ends.append((job.job_id, job.exit_status, lines))
+    )
+    context = tool_context(project, jobs=jobs)
+    await run_tool(StartJob(), context, command="sleep 100")
+    await run_tool(StartJob(), context, command="until [ -e go ]; do sleep 0.05; done; echo broken; exit 3")
+    assert (await run_tool(ReadJob(), context, job_id=1, wait=1)).waited
+    assert not (await run_tool(ReadJob(), context, job_id=1)).waited
+    await run_tool(StopJob(), context, job_id=1)
+    (project / "go").touch()
+    await until(lambda: ends)
+    assert ends == [(2, 3, "broken")]
+
+
+async def test_a_command_that_sleeps_has_waited(project):
+    assert (await bash(project, "sleep 0.01; echo pending")).waited
+    assert not (await bash(project, "echo sleep")).waited
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown"),
+    [
+        (b"\x1b[1;31mfailed\x1b[0m \x1b]8;;http://a\x1b\\link\x1b]8;;\x07\n", "failed link\n"),
+        (
+            b"start\n" + b"".join(b"\r%d of 20000" % n for n in range(20_001)) + b"\n",
+            "start\n20000 of 20000\n",
+        ),
+        (b"a 1\nb 1\n\x1b[2A\x1b[2Ka 2\nb 2\n", "a 2\nb 2\n"),
+        (b"wait -\b/\bdone\n", "wait done\n"),
+        (KEY[:9].encode() + b"\x1b[m" + KEY[9:].encode() + b"\n", f"{MASK}\n"),
+    ],
+    ids=["colour", "progress bar", "redrawn lines", "spinner", "key"],
+)
+async def test_output_is_shown_as_a_terminal_would_leave_it(project, home, printed, shown):
+    (project / "out").write_bytes(printed)
+    output = await bash(project, "cat out")
+    text, _, original = output.text.partition("[Terminal codes left out. Original: ~/")
+    assert (text, output.saved) == (shown, None)
+    assert (home / original.removesuffix("]")).read_bytes() == printed
+
+
+async def test_crlf_is_not_a_progress_bar(project):
+    assert (await bash(project, r"printf 'a\r\nb\r\n'")).text == "a\r\nb\r\n"

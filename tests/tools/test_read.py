@@ -2,7 +2,6 @@ import os
 import random
 import re
 import tracemalloc
-from pathlib import Path
 
 import pytest
 
@@ -23,31 +22,29 @@ async def read(project, name="a.txt", context=None, **arguments):
 
 def test_the_six_definitions_are_small():
     core = [tool for tool in built_in_tools() if tool.traits.always_loaded]
-    assert [t.spec.name for t in core] == [
-        "ReadFile",
-        "WriteFile",
-        "EditFile",
-        "Bash",
-        "Glob",
-        "Grep",
-    ]
+    assert {tool.spec.name for tool in core} == {"ReadFile", "WriteFile", "EditFile", "Bash", "Glob", "Grep"}
     assert sum(count_tool(tool.spec) for tool in core) <= 850
 
 
 @pytest.mark.parametrize("data", [b"a\n\nb\n", b"a\n\nb", b"\xef\xbb\xbfa\r\n\r\nb\r\n"])
-async def test_lines_are_numbered_however_the_file_was_saved(project, data):
+async def test_lines_are_the_same_however_the_file_was_saved(project, data):
     (project / "a.txt").write_bytes(data)
     output = await read(project)
-    assert output.text == "1\ta\n2\t\n3\tb"
+    assert output.text == "a\n\nb"
     seen = output.facts.read
     assert (seen.first_line, seen.last_line, seen.whole, output.facts.document) == (1, 3, True, True)
     assert seen.version == files.file_version(project / "a.txt")
 
 
+async def test_every_tenth_line_has_its_number(project):
+    (project / "a.txt").write_text("x\n" * 21)
+    assert (await read(project)).text == ("x\n" * 9 + "10\tx\n") + ("x\n" * 9 + "20\tx\n") + "x"
+
+
 async def test_a_page_says_what_is_unread(project):
     (project / "a.txt").write_text("a\nb\nc\nd\n")
     output = await read(project, offset=2, limit=2)
-    assert output.text == "2\tb\n3\tc\n[Lines 2-3 of 4; 1 unread. Next: offset=4]"
+    assert output.text == "2\tb\nc\n[Lines 2-3 of 4; 1 unread. Next: offset=4]"
     assert not output.facts.read.whole
     assert (await read(project, offset=-1)).text.startswith("4\td\n")
     for offset in (5, 50, 10**15):
@@ -69,8 +66,9 @@ async def test_paging_reaches_every_character_within_the_limits(project, monkeyp
     while offset:
         text = (await read(project, context=context, offset=offset)).text
         assert len(text) <= context.max_chars and count_tokens(text) <= context.max_tokens
-        for number, row in re.findall(r"(?m)^(\d+)\t(.*)$", text):
-            seen[int(number)] = seen.get(int(number), "") + row.removesuffix("\r")
+        rows = re.sub(r"\n\[Lines? \d.*]$", "", text).split("\n")
+        for number, row in enumerate(rows, int(re.match(r"\d*", text)[0] or 1)):
+            seen[number] = seen.get(number, "") + row.removeprefix(f"{number}\t").removesuffix("\r")
         offset = (more := re.search(r"offset=(\d+)]$", text)) and int(more[1])
     assert seen == dict(enumerate([line.replace(KEY, MASK) for line in lines] + ["end"], 1))
 
@@ -112,14 +110,7 @@ async def test_what_is_not_text_gets_a_clear_answer(project, name, cause):
 async def test_a_saved_output_is_read_by_its_tilde_path_even_if_binary(project, home):
     saved = new_file(".txt")
     saved.write_bytes(b"a\0\xffb")
-    assert (await read(project, f"~/{saved.relative_to(home)}")).text == "1\ta␀\ufffdb"
-
-
-async def test_an_image_is_copied_for_a_model_that_sees(project):
-    (project / "a.png").write_bytes(PNG)
-    [image] = (await read(project, "a.png", tool_context(project, sees_images=True))).images
-    (project / "a.png").unlink()
-    assert (image.media_type, Path(image.path).read_bytes()) == ("image/png", PNG)
+    assert (await read(project, f"~/{saved.relative_to(home)}")).text == "a␀\ufffdb"
 
 
 async def test_an_empty_file_says_so(project):

@@ -8,8 +8,10 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.llm.tokens import count_tool
 from swifty_tui.tools.arguments import check_arguments
+from swifty_tui.tools.builtin import built_in_tools
 from swifty_tui.tools.interface import Traits
-from tests.support.mcp_harness import Session, listening_socket
+from swifty_tui.tools.registry import ToolRegistry
+from tests.support.mcp_harness import Session, listening_socket, plain_server
 
 SCHEMA = {
     "type": "object",
@@ -39,11 +41,29 @@ def registry(project):
     return Session(project, {}, [core, deferred]).registry
 
 
-def test_the_two_tools_that_reach_the_rest_are_small(registry):
-    assert [spec.name for spec in registry.always_loaded] == ["Read", "ToolSearch", "CallTool"]
-    assert sum(map(count_tool, registry.always_loaded[1:])) <= 200
-    assert registry.catalogue() == {"": ("Rare",)}
-    assert registry.server_of("Rare") is None
+def test_nothing_is_said_of_servers_until_one_is_configured(project):
+    without = Session(project, {}, built_in_tools(["user"])).registry
+    assert "ToolSearch" not in str(without.always_loaded) and without.catalogue() == {}
+    offered = without.always_loaded[-1].description
+    assert all(f"{name}(" in offered for name in ("WebFetch", "TodoWrite", "StartJob", "Agent", "AskUser"))
+    assert without.resolve("ToolSearch", '{"query": "job"}')[0].spec.name == "ToolSearch"
+
+    configured = Session(project, {"s": plain_server()}, built_in_tools(["user"])).registry
+    assert [spec.name for spec in configured.always_loaded[-2:]] == ["ToolSearch", "CallTool"]
+    assert sum(map(count_tool, configured.always_loaded[-2:])) <= 250
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("Bash", {"command": "rm -r out", "workdir": "web"}),
+        ("CallTool", {"name": "Bash", "arguments": {"command": "rm -r out"}, "workdir": "web"}),
+        ("CallTool", {"name": "Bash", "command": "rm -r out", "workdir": "web"}),
+    ],
+)
+def test_an_argument_that_the_tool_lacks_is_refused(project, name, written):
+    with pytest.raises(ToolError, match="do not include workdir"):
+        Session(project, {}, built_in_tools()).registry.resolve(name, json.dumps(written))
 
 
 @pytest.mark.parametrize(
@@ -91,6 +111,7 @@ def test_harmless_slips_are_mended(registry, written, meant):
         ('{"path": "\\ud83d"}', "not valid JSON"),
         ('{"path": "a", "limit": NaN}', "not valid JSON"),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),
+        pytest.param('{"path": ' + "[" * 975 + "]" * 975 + "}", "nested more than", id="nearly too deep"),
         ("[]", "must be a JSON object"),
     ],
 )
@@ -117,8 +138,16 @@ def test_a_remote_reference_is_never_fetched():
 
 
 @pytest.mark.parametrize(
-    "part", [{"type": "str"}, {"pattern": "(a+)+$"}, {"$ref": "#/properties/a"}, {"enum": 1}]
+    "part", [{"type": "str"}, {"pattern": "(a+)+$"}, {"$ref": "#/properties/a"}, {"enum": 1}, {"$ref": 1}]
 )
 def test_a_schema_that_cannot_be_checked_is_left_to_its_server(part):
     arguments = {"a": "a" * 100 + "!"}
     assert check_arguments(arguments, ToolSpec("T", "", {"properties": {"a": part}})) == arguments
+
+
+async def test_a_registry_can_leave_out_tools_of_any_origin(project):
+    async with Session(project, {"s": plain_server()}) as session:
+        kept, left_out, *_ = session.registry.catalogue()["s"]
+        registry = ToolRegistry(built_in_tools(), session.hub, allows={"Grep", kept}.__contains__)
+        assert registry.catalogue() == {"s": (kept,)} and registry.available("Grep")
+        assert not any(map(registry.available, ["Bash", "WebFetch", left_out]))

@@ -6,7 +6,7 @@ import pytest
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.permissions import Permissions
-from swifty_tui.tools.builtin.search import Glob, Grep
+from swifty_tui.tools.builtin.search import NO_FILES, Glob, Grep
 from tests.support.home import scratch_home
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
@@ -41,7 +41,7 @@ async def test_glob_honours_gitignore(tree):
         ({"pattern": "./[a-c].p?"}, ["a.py"]),
         ({"pattern": "*", "path": "[x] 汉"}, ["[x] 汉/e.py"]),
         ({"pattern": f"{tree}/build/*.py"}, ["build/d.py"]),
-        ({"pattern": "*.rs"}, ["No files match."]),
+        ({"pattern": "*.rs"}, [NO_FILES]),
     ]:
         assert await rows(Glob(), tree, **arguments) == expected
 
@@ -132,7 +132,7 @@ async def test_odd_files_do_not_disturb_a_search(project):
     ("arguments", "cause"),
     [
         ({"pattern": "a("}, "search failed"),
-        ({"pattern": "a", "path": "missing"}, "No such file"),
+        ({"pattern": "a", "path": "missing"}, "does not exist. Call again without path"),
         ({"pattern": "a", "path": "/dev/zero"}, "not a regular file"),
         ({"pattern": "a", "include": "../*"}, "below the folder"),
         ({"pattern": "a", "include": "{a,b}" * 20}, "alternatives"),
@@ -148,3 +148,19 @@ async def test_grep_searches_text_that_gitattributes_calls_binary(project):
     for name in ("a.lock", "b.svg"):
         (project / name).write_text("needle\n")
     assert await rows(Grep(), project, pattern="needle") == ["a.lock:1:needle", "b.svg:1:needle"]
+
+
+async def test_grep_names_the_utf16_files_that_it_skips(tree):
+    for name in ("wide.txt", "nested/wide.py", "build/wide.py"):
+        (tree / name).write_text("needle", encoding="utf-16")
+    note = "[Skipped, since they are UTF-16 (convert them with iconv in Bash): {}]".format
+    assert (await rows(Grep(), tree, pattern="needle"))[-1] == note("nested/wide.py, wide.txt")
+    assert (await rows(Grep(), tree, pattern="needle", include="*.py"))[-1] == note("nested/wide.py")
+    assert await rows(Grep(), tree, pattern="needle", path="wide.txt") == ["No matches.", note("wide.txt")]
+
+
+async def test_a_glob_with_many_stars_ends(project):
+    (project / ("0" * 64)).touch()
+    assert await rows(Glob(), project, pattern="**/*0*0*0*0*0*0*0*0*0*0*.json") == [NO_FILES]
+    with pytest.raises(ToolError, match="at most 1,000"):
+        await rows(Glob(), project, pattern="{" * 100_000)

@@ -1,5 +1,8 @@
+import contextlib
 import errno
+import os
 import random
+import struct
 import subprocess
 from pathlib import Path
 
@@ -8,7 +11,7 @@ import pytest
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import MASK
 from swifty_tui.project.diffs import unified_diff
-from swifty_tui.project.files import UMASK, file_version
+from swifty_tui.project.files import file_version
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.write import EditFile, WriteFile
 from tests.support.tools import KEY, Workbench
@@ -56,8 +59,9 @@ async def test_an_edit_keeps_the_link_and_the_mode(project):
 
 
 async def test_a_new_file_gets_folders_and_the_usual_mode(project):
+    (project / "plain").touch()
     output = await Workbench(project).call(WriteFile(), file_path="x/y/a.txt", content="a\n")
-    assert (project / "x/y/a.txt").stat().st_mode & 0o777 == 0o666 & ~UMASK
+    assert (project / "x/y/a.txt").stat().st_mode & 0o777 == (project / "plain").stat().st_mode & 0o777
     assert output.facts.changed.backup is None and output.facts.changed.diff.endswith("@@ -0,0 +1,1 @@\n+a\n")
 
 
@@ -67,16 +71,120 @@ async def test_a_rewrite_keeps_the_byte_order_mark_and_line_ends(project):
     assert (project / "a.txt").read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
 
 
-async def test_a_write_needs_a_fresh_read(project):
-    bench = await after_reading(project, b"one\n")
-    with pytest.raises(ToolError, match="with ReadFile first"):
-        await Workbench(project).call(WriteFile(), file_path="a.txt", content="x")
+async def test_a_refused_write_shows_the_file_and_counts_as_a_read(project):
+    (project / "a.txt").write_text("one\n")
+    bench = Workbench(project)
+    refusal = await bench.call(WriteFile(), file_path="a.txt", content="x")
+    assert refusal.failed and "you had not read a.txt. It holds:\none\n" in refusal.text
     (project / "a.txt").write_text("one\nmine\n")
-    with pytest.raises(ToolError, match="changed since you read it"):
-        await edit(bench, "one", "two")
-    await bench.call(ReadFile(), file_path="a.txt")
+    refusal = await edit(bench, "one", "two")
+    assert refusal.failed and "changed since you read it. It holds:\none\nmine\n" in refusal.text
     await edit(bench, "one", "two")
     assert (project / "a.txt").read_text() == "two\nmine\n"
+
+
+async def test_a_refusal_shows_a_long_file_around_the_text(project):
+    (project / "a.txt").write_text("".join(f"row {number}.\n" for number in range(5_000)))
+    refusal = await edit(Workbench(project), "row 3000.", "x")
+    assert "row 3000." in refusal.text and refusal.text.count("\n") < 210
+
+
+async def test_a_refusal_shows_only_what_may_be_read(project):
+    (project / "a.txt").write_text("secret\n")
+    arguments = {"file_path": "a.txt", "old_string": "secret", "new_string": "x"}
+    action = await EditFile().prepare(arguments, Workbench(project).context)
+    assert (action.tool, action.kind) == ("ReadFile", "read")
+    bench = Workbench(project, may_read=lambda path: False, has_seen_text=lambda path, text: True)
+    with pytest.raises(ToolError, match=r"^[^\n]*with ReadFile first\.$"):
+        await bench.call(EditFile(), **arguments)
+
+
+async def test_text_seen_through_a_command_can_be_edited_if_it_is_unique(project):
+    (project / "a.txt").write_text("one\ntwo\ntwo\n")
+    assert (await edit(Workbench(project, has_seen_text=lambda path, text: True), "two", "2")).failed
+    assert not (await edit(Workbench(project, has_seen_text=lambda path, text: True), "one", "1")).failed
+    assert (project / "a.txt").read_text() == "1\ntwo\ntwo\n"
+
+
+async def test_several_edits_apply_all_or_none(project):
+    bench = await after_reading(project, b"a b b\n")
+    first = {"old_string": "a", "new_string": "x"}
+    for second, cause in [
+        ({"old_string": "b", "new_string": "y"}, "edit 2 of 2 failed: old_string occurs more than once"),
+        ({"old_string": "b"}, "missing required field `new_string`"),
+        ({"old_string": "b b", "new_string": "y", "line": 1}, "unknown field `line`"),
+    ]:
+        with pytest.raises(ToolError, match=cause):
+            await bench.call(EditFile(), file_path="a.txt", edits=[first, second])
+        assert (project / "a.txt").read_text() == "a b b\n"
+    second = {"old_string": "b", "new_string": "y", "replace_all": True}
+    await bench.call(EditFile(), file_path="a.txt", edits=[second], **first)
+    assert (project / "a.txt").read_text() == "x y y\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "listxattr"), reason="Python has extended attributes only on Linux")
+@pytest.mark.parametrize("linked", [False, True])
+async def test_an_edit_changes_nothing_but_the_content(project, linked):
+    bench, file = await after_reading(project, b"one\n"), project / "a.txt"
+    if linked:
+        (project / "twin").hardlink_to(file)
+    if os.geteuid() == 0:
+        os.chown(file, 1234, 5678)
+    # The owner, user 4321, the group, the mask and others.
+    entries = [(1, 6, -1), (2, 4, 4321), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    with contextlib.suppress(OSError):  # not every file system has them
+        os.setxattr(file, "user.origin", b"kept")
+        os.setxattr(file, "system.posix_acl_access", acl)
+    file.chmod(0o4750)
+
+    def attributes():
+        status = file.stat()
+        extended = {name: os.getxattr(file, name) for name in os.listxattr(file)}
+        return status.st_uid, status.st_gid, status.st_mode, status.st_nlink, extended
+
+    before = attributes()
+    for old, new in [("one", "much longer"), ("much longer", "2")]:
+        await edit(bench, old, new)
+        assert attributes() == before
+        assert (project / ("twin" if linked else "a.txt")).read_text() == f"{new}\n"
+
+
+async def test_a_read_only_file_is_refused_even_for_root(project):
+    bench = await after_reading(project, b"one\n")
+    (project / "a.txt").chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        await edit(bench, "one", "two")
+
+
+async def test_a_renamed_project_is_not_made_again(project):
+    action = await WriteFile().prepare({"file_path": "x/a.txt", "content": "a"}, Workbench(project).context)
+    project.rename(project.with_name("renamed"))
+    with pytest.raises(ToolError, match="renamed or deleted"):
+        await action.run()
+    assert not project.exists()
+
+
+async def test_a_small_change_in_a_huge_line_has_a_small_diff(project):
+    half = b"word " * 500_000
+    bench = await after_reading(project, half + KEY.encode() + b" " * 185 + b"needle " + half)
+    diff = (await edit(bench, "needle", "thread")).facts.changed.diff
+    assert len(diff) < 2_000 and " needle word" in diff and " thread word" in diff
+    assert KEY[-8:] not in diff
+
+
+async def test_an_editors_unsaved_text_is_read_and_edited_and_nothing_is_lost(project):
+    async def unsaved_text(path):
+        return "one\ntyped\n"
+
+    bench = await after_reading(project, b"one\r\nsaved\r\n", unsaved_text=unsaved_text)
+    assert (await bench.call(ReadFile(), file_path="a.txt")).text == "one\ntyped"
+    backup = Path((await edit(bench, "one", "two")).facts.changed.backup)
+    assert (project / "a.txt").read_bytes() == b"two\r\ntyped\r\n"
+    assert {copy.read_bytes() for copy in backup.parent.iterdir()} == {
+        b"one\r\nsaved\r\n",
+        b"one\r\ntyped\r\n",
+    }
 
 
 @pytest.mark.parametrize("name", ["a.txt", "new.txt"])
@@ -102,8 +210,8 @@ async def test_a_full_disk_leaves_the_file_as_it_was(project):
 @pytest.mark.parametrize(
     ("old", "hint"),
     [
-        ("def total():\n  return 1", "Only white space differs from this:\n2\tdef total"),
-        ("def totals(x):", "The closest text is:\n2\tdef total"),
+        ("def total():\n  return 1", "Only white space differs from this, from line 2:\ndef total"),
+        ("def totals(x):", "The closest text is this, from line 2:\ndef total"),
         ("2\tdef total():", "line numbers"),
         ("return", r"more than once \(lines 3, 4\)"),
         ("zzzzzz", "Nothing in it is similar"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from swifty_tui.protocol.values import CallLabel
 from swifty_tui.tools.builtin.agent import Agent
+from swifty_tui.tools.builtin.ask import AskUser, ProposePlan
 from swifty_tui.tools.builtin.bash import Bash
 from swifty_tui.tools.builtin.jobs import ReadJob, StartJob, StopJob
 from swifty_tui.tools.builtin.read import ReadFile
@@ -19,8 +20,8 @@ from swifty_tui.tools.deferred.tool_search import ToolSearch
 from swifty_tui.tools.interface import Tool, Traits
 
 TOOLS: tuple[type[Tool], ...] = (
-    *(ReadFile, WriteFile, EditFile, Bash, Glob, Grep),
-    *(TodoWrite, Agent, WebFetch, StartJob, ReadJob, StopJob, LoadSkill),
+    *(ReadFile, EditFile, WriteFile, Grep, Glob, Bash),
+    *(TodoWrite, Agent, WebFetch, StartJob, ReadJob, StopJob, LoadSkill, AskUser, ProposePlan),
 )
 SUBJECT_CHARS = 500
 

@@ -1,12 +1,13 @@
 """Bash: one command line, with live output and a time-out."""
 
 import asyncio
+import dataclasses
 from typing import Any
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.execution import shell_syntax
 from swifty_tui.execution.processes import Listener, run_command
-from swifty_tui.project.files import explained
+from swifty_tui.project.files import explained, require_project
 from swifty_tui.tools.capture import Capture
 from swifty_tui.tools.interface import (
     Action,
@@ -39,8 +40,7 @@ class Bash:
     traits = Traits("execute", always_loaded=True, subject=argument("command"), written="command")
     spec = tool_spec(
         "Bash",
-        "Run a command in a new shell in the project folder, with no input or terminal. "
-        "To read, search or edit files, prefer the other tools.",
+        "Run a program, tests or git, or move or delete files, in a new shell in the project folder.",
         {"command": field("string")},
         {"timeout": field("number", f"Seconds, default {DEFAULT_SECONDS}")},
     )
@@ -67,6 +67,7 @@ async def run_unattended(
     command: str, timeout: float, on_output: Listener, context: ToolContext
 ) -> int | None:
     environment = {**context.environment, **UNATTENDED}
+    require_project(context.project)
     with explained("start the command"):
         return await run_command(
             command, cwd=context.project, environment=environment, timeout=timeout, on_output=on_output
@@ -99,7 +100,14 @@ async def _run(command: str, timeout: float, context: ToolContext) -> ToolOutput
         advice = "Raise the timeout, or use StartJob for a command that keeps running."
         return capture.finish(f"[Timed out after {timeout:g}s and ended. {advice}]", failed=True)
     facts = ResultFacts(exit_status=status, document=status == 0 and only_prints_files(command))
-    return capture.finish(f"[Exit status {status}]" if status else "", failed=status != 0, facts=facts)
+    output = capture.finish(f"[Exit status {status}]" if status else "", failed=status != 0, facts=facts)
+    return dataclasses.replace(output, waited=waits(command))
+
+
+def waits(command: str) -> bool:
+    """Says whether a command line pauses on purpose, as one that polls a server or CI does."""
+    parts = shell_syntax.parse(command).commands
+    return any(part.program in ("sleep", "wait") or {"watch", "--watch"} & set(part.texts) for part in parts)
 
 
 def only_prints_files(command: str) -> bool:

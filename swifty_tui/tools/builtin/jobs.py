@@ -1,9 +1,10 @@
 """Commands that keep running while the conversation goes on."""
 
 import asyncio
+import dataclasses
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,12 +27,17 @@ from swifty_tui.tools.interface import (
 MAX_RUNNING = 16
 MAX_WAIT_SECONDS = 600
 FIRST_LOOK_SECONDS = 0.5  # long enough to see a command fail at once
+REAL_WAIT_SECONDS = 1  # looking again after less than this is a loop, not waiting
 STOPPED = 143  # as a shell reports SIGTERM
 NOT_STARTED = 126
 
 
+def _job_number(arguments: Mapping[str, Any]) -> str:
+    return f"job {arguments.get('job_id')}"
+
+
 class StartJob:
-    traits = Traits("execute", subject=argument("command"))
+    traits = Traits("execute", subject=argument("command"), usage="StartJob(command) for the background")
     spec = tool_spec(
         "StartJob",
         "Start a shell command in the background, such as a dev server or a watcher, and return its job id. "
@@ -45,7 +51,7 @@ class StartJob:
 
 
 class ReadJob:
-    traits = Traits(subject=lambda arguments: f"job {arguments.get('job_id')}")
+    traits = Traits(subject=_job_number, usage="ReadJob(job_id, wait)")
     spec = tool_spec(
         "ReadJob",
         "Read what a background job has printed since the last look, and whether it still runs.",
@@ -60,7 +66,7 @@ class ReadJob:
 
 
 class StopJob:
-    traits = ReadJob.traits
+    traits = Traits(subject=_job_number, usage="StopJob(job_id)")
     spec = tool_spec(
         "StopJob", "Stop a background job and all that it started.", {"job_id": field("integer")}
     )
@@ -76,8 +82,11 @@ class StopJob:
 
 
 class _Running:
-    def __init__(self, row: Job, command: str, context: ToolContext, on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, row: Job, command: str, context: ToolContext, on_end: Callable[["_Running"], None]
+    ) -> None:
         self.row = row
+        self.watched = True  # a call is waiting for it, and will report its end
         self.unread = Capture(context)
         self._on_end = on_end
         self.task = asyncio.create_task(self._run(command, context))
@@ -95,28 +104,45 @@ class _Running:
 
     def _ended(self, task: asyncio.Task[int | None]) -> None:
         self.row = replace(self.row, exit_status=STOPPED if task.cancelled() else task.result())
-        self._on_end()
+        self._on_end(self)
 
     async def look(self, wait: float, context: ToolContext) -> ToolOutput:
-        await asyncio.wait([self.task], timeout=wait)
+        self.watched = True
+        try:
+            await asyncio.wait([self.task], timeout=wait)
+        finally:
+            self.watched = False
         seen, status = self.unread, self.row.exit_status
         self.unread = seen.continued(context) if status is None else Capture(context)
-        if status is None or self.task.cancelled():
-            return seen.finish(f"[Job {self.row.job_id} {'is running' if status is None else 'was stopped'}]")
+        if status is None:
+            output = seen.finish(f"[Job {self.row.job_id} is running]")
+            return dataclasses.replace(output, waited=wait >= REAL_WAIT_SECONDS)
+        if self.task.cancelled():
+            return seen.finish(f"[Job {self.row.job_id} was stopped]")
         last_line = f"[Job {self.row.job_id} ended with exit status {status}]"
         return seen.finish(last_line, failed=status != 0, facts=ResultFacts(exit_status=status))
 
 
 class BackgroundJobs:
-    def __init__(self, on_change: Callable[[tuple[Job, ...]], None]) -> None:
+    """A session's background commands.
+
+    `on_end` gets a job that has ended by itself while no call was waiting for it, and its last lines.
+    """
+
+    def __init__(
+        self,
+        on_change: Callable[[tuple[Job, ...]], None],
+        on_end: Callable[[Job, str], None] = lambda job, lines: None,
+    ) -> None:
         self._on_change = on_change
+        self._on_end = on_end
         self._jobs: dict[int, _Running] = {}
 
     async def start(self, command: str, context: ToolContext) -> ToolOutput:
         if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
         row = Job(len(self._jobs) + 1, context.mask(command), time.time())
-        job = self._jobs[row.job_id] = _Running(row, command, context, self._announce)
+        job = self._jobs[row.job_id] = _Running(row, command, context, self._ended)
         self._announce()
         return await job.look(FIRST_LOOK_SECONDS, context)
 
@@ -132,6 +158,11 @@ class BackgroundJobs:
         await asyncio.gather(*map(self.stop, self._jobs))
         for job in self._jobs.values():
             job.unread.finish()
+
+    def _ended(self, job: _Running) -> None:
+        self._announce()
+        if not (job.watched or job.task.cancelled()):
+            self._on_end(job.row, job.unread.latest_lines())
 
     def _announce(self) -> None:
         self._on_change(tuple(job.row for job in self._jobs.values()))

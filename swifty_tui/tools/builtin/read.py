@@ -3,11 +3,11 @@
 import asyncio
 import bisect
 import codecs
+import dataclasses
 import difflib
 import io
 import itertools
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,10 +15,10 @@ from typing import Any, BinaryIO
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_bytes, valid_unicode
-from swifty_tui.llm.interface import Image
 from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.project import files
-from swifty_tui.tools.images import MAX_IMAGE_BYTES, image_kind
+from swifty_tui.tools import notebooks
+from swifty_tui.tools.images import MAX_SOURCE_BYTES, attach_image, image_kind
 from swifty_tui.tools.interface import (
     Action,
     FileRead,
@@ -33,6 +33,7 @@ from swifty_tui.tools.interface import (
 DEFAULT_LINES = 2_000
 # An offset above this is a byte position. It lets a page start inside a line that is longer than a page.
 BYTE_OFFSETS = 10**12
+NUMBER_EVERY = 10
 SNIFF_BYTES = 8_000
 
 
@@ -45,9 +46,13 @@ class ReadFile:
     traits = Traits("read", read_only=True, always_loaded=True, subject=_file_and_offset, path="file_path")
     spec = tool_spec(
         "ReadFile",
-        "Read a text file, with line numbers, or an image. A long file comes in pages.",
+        "Open a file to fix, change, add to or answer about it. Always the first step when the user names a "
+        "file. Numbers every tenth line.",
         {"file_path": field("string")},
-        {"offset": field("integer", "First line, from 1"), "limit": field("integer", "Number of lines")},
+        {
+            "offset": field("integer", "Only for a file too long to read at once"),
+            "limit": field("integer", f"Default {DEFAULT_LINES} lines"),
+        },
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
@@ -56,27 +61,64 @@ class ReadFile:
         if limit < 0:
             raise ToolError("limit must be a positive number of lines.")
         target = files.recordable_path(path)
-
-        async def run() -> ToolOutput:
-            return await asyncio.to_thread(_read, target, offset, limit, context)
-
-        return Action(self.spec.name, "read", str(path), run)
+        return Action(self.spec.name, "read", str(path), lambda: read_page(target, offset, limit, context))
 
 
-def _read(path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
+async def read_page(path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
+    unsaved = await unsaved_content(path, context)
+    return await asyncio.to_thread(_read, path, unsaved, offset, limit, context)
+
+
+async def unsaved_content(path: Path, context: ToolContext) -> bytes | None:
+    """Returns what the user's editor holds for a file, or None unless that differs from the disk."""
+    if (text := await context.unsaved_text(path)) is None:
+        return None
+    with files.explained(f"read {context.display_name(path)}"):
+        on_disk = await asyncio.to_thread(path.read_bytes) if path.is_file() else b""
+    # An editor hides the byte order mark and CRLF, and cannot show bytes that are not UTF-8.
+    if text.replace("\r\n", "\n") == on_disk.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"):
+        return None
+    return files.in_style_of(on_disk, text.encode(errors="replace"))
+
+
+def missing_file(path: Path, name: str) -> str:
+    siblings = [sibling.name for sibling in itertools.islice(path.parent.glob("*"), 1_000)]
+    close = difflib.get_close_matches(path.name, siblings, n=1, cutoff=0.75)
+    advice = f"Did you mean {valid_unicode(close[0])}?" if close else "Find the right file with Grep or Glob."
+    return f"{name} does not exist. {advice}"
+
+
+def _read(path: Path, unsaved: bytes | None, offset: int, limit: int, context: ToolContext) -> ToolOutput:
     name = context.display_name(path)
+    if unsaved is not None:
+        return _page_of_bytes(unsaved, path, offset, limit, context)
     with files.explained(f"read {name}"):
         if not os.path.lexists(path):
-            raise ToolError(f"{name} does not exist.{_suggestion(path)}")
+            raise ToolError(missing_file(path, name))
         files.require_regular_file(path, name)
         with path.open("rb") as file:
-            start = file.read(SNIFF_BYTES)
-            if kind := image_kind(start):
-                return _image(path, name, kind, context)
+            start, size = file.read(SNIFF_BYTES), path.stat().st_size
+            if image_kind(start):
+                image = attach_image(start + file.read(MAX_SOURCE_BYTES), context, name)
+                text = f"Image {name} ({format_bytes(size)})"
+                return ToolOutput(text, facts=ResultFacts(document=True), images=(image,))
             if b"\0" in start and not _is_saved_output(path, context.home):
-                size = format_bytes(path.stat().st_size)
-                raise ToolError(f"{name} is binary or UTF-16 ({size}). Inspect or convert it with Bash.")
-            return _page(file, path, offset, limit, context)
+                kind = "UTF-16" if files.is_utf16(start) else "binary"
+                raise ToolError(f"{name} is {kind} ({format_bytes(size)}). Inspect or convert it with Bash.")
+            if path.suffix == notebooks.SUFFIX and size <= notebooks.MAX_BYTES:
+                return _page_of_bytes(start + file.read(), path, offset, limit, context)
+            return _page(file, files.scan(path), path, offset, limit, context)
+
+
+def _page_of_bytes(data: bytes, path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
+    cells = notebooks.read_cells(data) if path.suffix == notebooks.SUFFIX else []
+    file = io.BytesIO(notebooks.show_cells(cells).encode() if cells else data)
+    page = _page(file, files.scan_stream(file), path, offset, limit, context)
+    if not cells:
+        return page
+    # The cells are not all of the file, so they count as none of its lines: WriteFile would lose the rest.
+    read = FileRead(str(path), files.version_of(data), 0, 0, whole=False)
+    return dataclasses.replace(page, facts=ResultFacts(read=read, document=True))
 
 
 def _is_saved_output(path: Path, home: Home) -> bool:
@@ -84,28 +126,9 @@ def _is_saved_output(path: Path, home: Home) -> bool:
     return path.is_relative_to(files.real_path(home.outputs))
 
 
-def _suggestion(path: Path) -> str:
-    siblings = [sibling.name for sibling in itertools.islice(path.parent.glob("*"), 1_000)]
-    close = difflib.get_close_matches(path.name, siblings, n=1, cutoff=0.75)
-    return f" Did you mean {valid_unicode(close[0])}?" if close else ""
-
-
-def _image(path: Path, name: str, kind: str, context: ToolContext) -> ToolOutput:
-    size = path.stat().st_size
-    if not context.sees_images:
-        raise ToolError(f"{name} is an image, and this model cannot see images.")
-    if size > MAX_IMAGE_BYTES:
-        raise ToolError(f"{name} is larger than {format_bytes(MAX_IMAGE_BYTES)}. Read a scaled-down copy.")
-    # Later requests must send the same bytes, whatever happens to the original.
-    copy = shutil.copyfile(path, context.new_file(f".{kind}"))
-    image = Image(str(copy), f"image/{kind}", size)
-    return ToolOutput(
-        f"Image {name} ({format_bytes(size)})", facts=ResultFacts(document=True), images=(image,)
-    )
-
-
-def _page(file: BinaryIO, path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
-    scan = files.scan(path)
+def _page(
+    file: BinaryIO, scan: files.FileScan, path: Path, offset: int, limit: int, context: ToolContext
+) -> ToolOutput:
     first = _seek(file, scan, offset)
     start = file.tell()
     if start >= scan.size > 0:
@@ -115,7 +138,8 @@ def _page(file: BinaryIO, path: Path, offset: int, limit: int, context: ToolCont
     while True:
         lines = _take(data, room, limit, start + len(data) >= scan.size, context)
         end = start + sum(map(len, lines))
-        text = context.mask(_numbered(lines, first) + _footer(lines, first, start, end, scan))
+        text = context.mask(numbered(lines, first) + _footer(lines, first, start, end, scan))
+        text = text or "[The file has one empty line.]"
         excess = len(text) / context.max_chars
         if excess <= 1 and len(text.encode()) > context.max_tokens:
             excess = count_tokens(text) / context.max_tokens
@@ -126,9 +150,8 @@ def _page(file: BinaryIO, path: Path, offset: int, limit: int, context: ToolCont
     # A part of a line is recorded as no lines, so that reading another part does not make it stale.
     partial = offset > BYTE_OFFSETS or _ends_inside_line(lines, end, scan)
     span = (0, 0) if partial else (first, first + len(lines) - 1)
-    return ToolOutput(
-        text, facts=ResultFacts(read=FileRead(str(path), scan.version, *span, whole), document=True)
-    )
+    read = FileRead(str(path), scan.version, *span, whole, last_page=end >= scan.size and not whole)
+    return ToolOutput(text, facts=ResultFacts(read=read, document=True))
 
 
 def _seek(file: BinaryIO, scan: files.FileScan, offset: int) -> int:
@@ -161,11 +184,13 @@ def _take(data: bytes, room: int, limit: int, reaches_end: bool, context: ToolCo
     return [data[:cut]]
 
 
-def _numbered(lines: list[bytes], first: int) -> str:
-    rows = (
-        b"%d\t%s" % (number, line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r\n").removesuffix(b"\n"))
-        for number, line in enumerate(lines, first)
-    )
+def numbered(lines: list[bytes], first: int) -> str:
+    """Joins lines. Numbers cost tokens, so only every tenth line and a later page's first has one."""
+    rows = []
+    for number, line in enumerate(lines, first):
+        line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r\n").removesuffix(b"\n")
+        marked = number % NUMBER_EVERY == 0 or number == first > 1
+        rows.append(b"%d\t%s" % (number, line) if marked else line)
     return files.as_text(b"\n".join(rows))
 
 

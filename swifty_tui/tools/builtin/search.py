@@ -14,14 +14,20 @@ from typing import Any, BinaryIO
 from swifty_tui.base.errors import ToolError
 from swifty_tui.execution.processes import Listener
 from swifty_tui.project import files
-from swifty_tui.project.tree import Tree, expand_braces, glob_regex, open_tree
+from swifty_tui.project.globs import compile_globs, expand_braces
+from swifty_tui.project.tree import Tree, open_tree, split_includes
 from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits, field, tool_spec
 
 MAX_FILES = 300
 MAX_MATCHES = 300
+MAX_GLOB_CHARS = 1_000
 SHOWN_LINE_CHARS = 300
 KEPT_LINE_BYTES = 16 << 20
 PIECE_BYTES = 32 << 20
+NO_FILES = "No files match. Glob sees only names, and skips ignored folders unless path names one."
+WITHOUT_PATH = "Call again without path to search the whole project."
+NOT_PERMITTED = "reading them needs permission"
+NOT_UTF8 = "they are UTF-16 (convert them with iconv in Bash)"
 UTF8_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 
 
@@ -39,18 +45,23 @@ class Glob:
     traits = SEARCH_TRAITS
     spec = tool_spec(
         "Glob",
-        "List files by pattern, such as src/**/*.{ts,tsx}. With no slash it matches names at any depth. "
-        "Honours .gitignore.",
+        "List files by their names, such as src/**/*.{ts,tsx}. It does not look inside them.",
         {"pattern": field("string")},
-        {"path": field("string", "Folder, default the project")},
+        {"path": field("string", "Default .")},
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        base, pattern = _split_pattern(arguments["pattern"])
+        base, pattern = _split_pattern(_checked_glob(arguments["pattern"]))
         start = context.locate(arguments.get("path") or ".")
         path = files.locate(base, start, context.home)
         folder = files.real_path(path)
         return Action(self.spec.name, "read", str(path), lambda: _glob(folder, pattern, context))
+
+
+def _checked_glob(pattern: str) -> str:
+    if len(pattern) > MAX_GLOB_CHARS:
+        raise ToolError(f"A glob can have at most {MAX_GLOB_CHARS:,} characters.")
+    return pattern
 
 
 def _split_pattern(pattern: str) -> tuple[str, str]:
@@ -65,25 +76,27 @@ def _split_pattern(pattern: str) -> tuple[str, str]:
 
 async def _glob(folder: Path, pattern: str, context: ToolContext) -> ToolOutput:
     if not os.path.isdir(folder):  # noqa: PTH112 (Path's raises on a name that is too long)
-        raise ToolError(f"{context.display_name(folder)} is not a folder.")
-    try:
-        matcher = re.compile(rf"\0({'|'.join(map(glob_regex, expand_braces(pattern)))})(?=\0)")
-    except re.error as error:
-        raise ToolError(f"The pattern is not valid: {error.msg}.") from error
+        raise ToolError(f"{context.display_name(folder)} is not a folder. {WITHOUT_PATH}")
+    matcher = compile_globs(expand_braces(pattern))
     async with open_tree(folder, context.project, context.environment) as tree:
         listing = await tree.files()
     return await asyncio.to_thread(_list_matches, matcher, listing, folder, context)
 
 
+def _names(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[1:-1]
+
+
 def _list_matches(matcher: re.Pattern[str], listing: bytes, folder: Path, context: ToolContext) -> ToolOutput:
-    names = [match[1] for match in matcher.finditer(os.fsdecode(listing))]
+    # A Python loop, unlike `filter`, lets go of the GIL between names.
+    names = [name for name in _names(listing) if matcher.fullmatch(name)]
     readable = _readable_below(folder, context)
     verdicts = {path: readable(path) for path in (folder / name for name in names[:MAX_FILES])}
     rows = [context.display_name(path) for path, allowed in verdicts.items() if allowed]
     if len(names) > MAX_FILES:
         rows.append(f"[The first {MAX_FILES} of {len(names):,} files. Narrow the pattern or the path.]")
-    rows += _skip_note([path for path, allowed in verdicts.items() if not allowed], context)
-    return ToolOutput("\n".join(rows) or "No files match.")
+    rows += _skip_note([path for path, allowed in verdicts.items() if not allowed], NOT_PERMITTED, context)
+    return ToolOutput("\n".join(rows) or NO_FILES)
 
 
 def _readable_below(start: Path, context: ToolContext) -> Callable[[Path], bool]:
@@ -91,23 +104,20 @@ def _readable_below(start: Path, context: ToolContext) -> Callable[[Path], bool]
     return context.may_read if context.may_read(start) else context.may_read_outside
 
 
-def _skip_note(paths: Iterable[Path], context: ToolContext) -> list[str]:
+def _skip_note(paths: Iterable[Path], why: str, context: ToolContext) -> list[str]:
     names = sorted(context.display_name(path) for path in paths)
     listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-    return [f"[Skipped, since reading them needs permission: {listed}]"] if names else []
+    return [f"[Skipped, since {why}: {listed}]"] if names else []
 
 
 class Grep:
     traits = SEARCH_TRAITS
     spec = tool_spec(
         "Grep",
-        "Search files for a Perl-style regular expression; (?i) ignores case. Gives path:line:text. "
-        "Honours .gitignore, except for a path that you name.",
-        {"pattern": field("string")},
-        {
-            "path": field("string", "File or folder, default the project"),
-            "include": field("string", "Glob for the files, such as *.py"),
-        },
+        "Search inside all files for some text, such as a function or a message, to learn where it is. "
+        "Gives path:line:text.",
+        {"pattern": field("string", "Perl-style regular expression")},
+        {"path": field("string", "Default ."), "include": field("string", "Glob, default *")},
     )
 
     def __init__(self) -> None:
@@ -115,7 +125,7 @@ class Grep:
         self._skipped: set[Path] = set()
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        pattern, include = arguments["pattern"], arguments.get("include") or "*"
+        pattern, include = arguments["pattern"], _checked_glob(arguments.get("include") or "*")
         if "\0" in pattern + include or "\n" in pattern:
             raise ToolError("Grep matches within one line: a pattern cannot contain a line break or a NUL.")
         if ".." in include or include.startswith("/"):
@@ -127,21 +137,45 @@ class Grep:
     async def _run(self, target: Path, pattern: str, include: str, context: ToolContext) -> ToolOutput:
         name = context.display_name(target)
         with files.explained(f"search {name}"):
+            if not target.exists():
+                raise ToolError(f"{name} does not exist. {WITHOUT_PATH}")
             if not (is_folder := target.is_dir()):
                 files.require_regular_file(target, name)
         readable = _readable_below(target, context) if is_folder else lambda _: True
-        matches = _Matches(readable, context)
+        matches, utf16 = _Matches(readable, context), []
         with contextlib.suppress(_TooManyMatches), files.explained(f"search {name}"):
             folder = target if is_folder else target.parent
             async with open_tree(folder, context.project, context.environment) as tree:
                 if is_folder:
                     scope = ["-I", "--exclude-standard", "--", *tree.pathspecs(include)]
                     await _git_grep(tree, pattern, scope, partial(matches.add, tree.root, 0))
+                    utf16 = await asyncio.to_thread(_utf16_files, target, await tree.files(), include)
+                elif _starts_as_utf16(target):
+                    utf16 = [target]
                 else:
                     await _grep_file(target, tree.environment, pattern, matches)
         self._skipped |= matches.skipped
         skipped = [path for path in self._skipped if path.is_relative_to(target) and not readable(path)]
-        return ToolOutput("\n".join([*(matches.rows or ["No matches."]), *_skip_note(skipped, context)]))
+        notes = _skip_note(skipped, NOT_PERMITTED, context) + _skip_note(
+            filter(readable, utf16), NOT_UTF8, context
+        )
+        return ToolOutput("\n".join([*(matches.rows or ["No matches."]), *notes]))
+
+
+def _utf16_files(folder: Path, listing: bytes, include: str) -> list[Path]:
+    """Finds the UTF-16 files of a search, which git passes over in silence as binary."""
+    wanted, excluded = (compile_globs(patterns) for patterns in split_includes(include))
+    names = (name for name in _names(listing) if wanted.fullmatch(name) and not excluded.fullmatch(name))
+    return [folder / name for name in names if _starts_as_utf16(f"{folder}/{name}")]
+
+
+def _starts_as_utf16(path: Path | str) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with os.fdopen(descriptor, "rb", buffering=0) as file:
+            return files.is_utf16(file.read(2))
+    except OSError:  # a link, or a file that git could not search either
+        return False
 
 
 async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, matches: "_Matches") -> None:

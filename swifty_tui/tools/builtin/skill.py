@@ -24,7 +24,9 @@ DESCRIPTION_LENGTHS = (MAX_DESCRIPTION_CHARS, 400, 250, 160, 100, 60)
 
 
 class LoadSkill:
-    traits = Traits("skill", read_only=True, needs="skills", subject=argument("name"))
+    traits = Traits(
+        "skill", read_only=True, needs="skills", subject=argument("name"), usage="LoadSkill(name)"
+    )
     spec = tool_spec(
         "LoadSkill",
         "Load a skill's instructions. With an unknown name, lists every skill.",
@@ -53,21 +55,25 @@ def skill_text(skill: Skill, home: Home) -> str:
 
 
 def skills_listing(skills: Mapping[str, Skill], budget_tokens: int) -> str:
-    """Returns the fullest listing that fits, or "" if there is no skill or no room."""
-    listings = _listings(_offered(skills))
-    return next((text for text in listings if count_tokens(text) <= budget_tokens), "")
+    descriptions = {name: skill.description for name, skill in _offered(skills).items()}
+    return listing(HEADING, descriptions, budget_tokens)
 
 
-def _listings(skills: Mapping[str, Skill]) -> Iterator[str]:
-    if not skills:
+def listing(heading: str, descriptions: Mapping[str, str], budget_tokens: int) -> str:
+    """Returns the fullest list of names and descriptions that fits, or "" if there is no name or no room."""
+    texts = (f"{heading}\n{body}" for body in _ever_shorter(descriptions))
+    return next((text for text in texts if count_tokens(text) <= budget_tokens), "")
+
+
+def _ever_shorter(descriptions: Mapping[str, str]) -> Iterator[str]:
+    if not descriptions:
         return
     for length in DESCRIPTION_LENGTHS:
-        lines = (f"- {name}: {first_line(skill.description, length)}" for name, skill in skills.items())
-        yield "\n".join([HEADING, *lines])
-    names = list(skills)
-    yield f"{HEADING}\n{', '.join(names)}"
+        yield "\n".join(f"- {name}: {first_line(text, length)}" for name, text in descriptions.items())
+    names = list(descriptions)
+    yield ", ".join(names)
     while names := names[: len(names) * 3 // 4]:
-        yield f"{HEADING}\n{', '.join(names)} and {len(skills) - len(names)} more"
+        yield f"{', '.join(names)} and {len(descriptions) - len(names)} more"
 
 
 def _offered(skills: Mapping[str, Skill]) -> dict[str, Skill]:

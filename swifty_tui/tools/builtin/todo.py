@@ -13,6 +13,7 @@ _ITEM = field(
         "status": field("string", enum=["pending", "in_progress", "done"]),
     },
     required=["text"],
+    additionalProperties=False,
 )
 
 
@@ -24,7 +25,7 @@ def _progress(arguments: Mapping[str, Any]) -> str | None:
 
 
 class TodoWrite:
-    traits = Traits("todo", needs="user", subject=_progress)
+    traits = Traits("todo", needs="user", subject=_progress, usage="TodoWrite(todos: [{text, status}])")
     spec = tool_spec(
         "TodoWrite",
         "Keep a to-do list, the plan for a task of several steps. The user sees it; it survives summaries. "

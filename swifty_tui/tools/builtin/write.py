@@ -1,9 +1,8 @@
 """WriteFile and EditFile: changes to files that the model has seen as they are now."""
 
 import asyncio
-import codecs
 import os
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,9 @@ from swifty_tui.base.masking import MASK
 from swifty_tui.base.text import format_bytes
 from swifty_tui.project import files
 from swifty_tui.project.diffs import unified_diff
-from swifty_tui.tools.builtin.replacement import replace_text
+from swifty_tui.tools import notebooks
+from swifty_tui.tools.builtin.read import ReadFile, missing_file, read_page, unsaved_content
+from swifty_tui.tools.edits import Edit, apply_edits, find_once
 from swifty_tui.tools.interface import (
     Action,
     FileChange,
@@ -26,9 +27,14 @@ from swifty_tui.tools.interface import (
 )
 
 MAX_FILE_BYTES = 100 << 20
-
-# From the file's bytes, or None if it is new, to its next bytes and a few words on what was done.
-Change = Callable[[bytes | None], tuple[bytes, str]]
+# A refusal shows this many lines. In a longer file, they start a little above the text to replace.
+SHOWN_LINES = 200
+LINES_ABOVE = 40
+KEEP_THE_REST = (
+    "WriteFile would erase this text. To add to it or change it, call EditFile, or give WriteFile the old "
+    "text together with the new."
+)
+TEXTS = {"old_string": field("string"), "new_string": field("string")}
 
 
 class WriteFile:
@@ -42,19 +48,27 @@ class WriteFile:
     )
     spec = tool_spec(
         "WriteFile",
-        "Create a file, or replace one that you have read. Makes missing folders.",
+        "Create a file that does not exist yet, or overwrite all of one. To add to a file, use ReadFile and "
+        "EditFile.",
         {"file_path": field("string"), "content": field("string")},
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        def change(before: bytes | None) -> tuple[bytes, str]:
-            content = arguments["content"].encode()
-            size = f"{len(content.splitlines()):,} lines"
-            if before is None:
-                return content, f"created, {size}"
-            return _in_style_of(before, content), f"rewritten, {size}"
+        file = await _File.open(arguments["file_path"], context)
+        return await asyncio.to_thread(self._prepare, file, arguments["content"].encode())
 
-        return await asyncio.to_thread(_prepare, self.spec.name, arguments["file_path"], change, context)
+    def _prepare(self, file: "_File", content: bytes) -> Action:
+        size = f"{len(content.splitlines()):,} lines"
+        if file.content is None:
+            return file.write(self.spec.name, content, f"created, {size}")
+        if why := file.why_unknown():
+            return file.show(why, KEEP_THE_REST)
+        if file.content and not file.context.has_seen_all(file.target, files.version_of(file.content)):
+            raise ToolError(
+                f"Nothing was changed: you have seen only part of {file.name}, and WriteFile would replace "
+                "all of it. Change it with EditFile, or read the rest first."
+            )
+        return file.write(self.spec.name, files.in_style_of(file.content, content), f"rewritten, {size}")
 
 
 class EditFile:
@@ -63,72 +77,137 @@ class EditFile:
     )
     spec = tool_spec(
         "EditFile",
-        "Replace exact text in a file that you have read. old_string must occur once, unless replace_all is "
-        "set. Leave out the line numbers.",
-        {"file_path": field("string"), "old_string": field("string"), "new_string": field("string")},
-        {"replace_all": field("boolean")},
+        "Replace text in a file after ReadFile has shown it. Copy old_string exactly; it must occur once. "
+        "edits makes several replacements, all or none.",
+        {"file_path": field("string")},
+        {
+            **TEXTS,
+            "replace_all": field("boolean"),
+            "edits": field("array", items=field("object", properties=TEXTS)),
+        },
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        def change(before: bytes | None) -> tuple[bytes, str]:
-            if before is None:
-                raise ToolError(f"{arguments['file_path']} does not exist. WriteFile creates files.")
-            old, new = arguments["old_string"], arguments["new_string"]
-            return replace_text(before, old, new, everywhere=bool(arguments.get("replace_all")))
+        file = await _File.open(arguments["file_path"], context)
+        return await asyncio.to_thread(self._prepare, file, arguments)
 
-        return await asyncio.to_thread(_prepare, self.spec.name, arguments["file_path"], change, context)
-
-
-def _in_style_of(before: bytes, content: bytes) -> bytes:
-    """Gives `content` the byte order mark and line ends of the old file, since ReadFile shows neither."""
-    if b"\r\n" not in content and 0 < before.count(b"\r\n") == before.count(b"\n"):
-        content = content.replace(b"\n", b"\r\n")
-    if before.startswith(codecs.BOM_UTF8):
-        content = codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8)
-    return content
+    def _prepare(self, file: "_File", arguments: dict[str, Any]) -> Action:
+        if file.content is None:
+            raise ToolError(f"{missing_file(file.target, file.name)} WriteFile creates files.")
+        written = _written_edits(arguments)
+        olds = [str(edit.get("old_string", "")) for edit in written] or [""]
+        if (why := file.why_unknown()) and not all(map(file.was_seen, olds)):
+            next_step = "Now call EditFile again, with an old_string copied from this text."
+            return file.show(why, next_step, near=olds[0])
+        edits = [Edit.parse(edit) for edit in written or [{}]]
+        edit = notebooks.edit_cells if file.target.suffix == notebooks.SUFFIX else apply_edits
+        return file.write(self.spec.name, *edit(file.content, edits))
 
 
-def _prepare(tool: str, file_path: str, change: Change, context: ToolContext) -> Action:
-    path = context.locate(file_path)
-    target, name = files.recordable_path(path), context.display_name(path)
-    with files.explained(f"write {name}"):
-        before = _fresh_content(target, name, context)
-    after, done = change(before)
-    _refuse_placeholders(before or b"", after, context)
-    diff = context.mask(unified_diff(before or b"", after, name))
+def _written_edits(arguments: dict[str, Any]) -> list[dict[str, Any]]:
+    """Returns a call's edits, whether it gives one, a list, or both."""
+    listed = arguments.get("edits", [])
+    single = {key: arguments[key] for key in TEXTS if key in arguments}
+    # Some models fill in every argument: they repeat an edit of the list, or leave the texts empty.
+    edits = listed if listed and (single in listed or not any(single.values())) else [single, *listed]
+    return [{"replace_all": arguments.get("replace_all", False)} | edit for edit in edits if edit]
 
-    async def run() -> ToolOutput:
-        # No await: an interrupt must not fall between the write and the record of it.
-        with files.explained(f"write {name}"):
-            if files.real_path(path) != target or _fresh_content(target, name, context) != before:
+
+@dataclass(frozen=True)
+class _File:
+    """A file that a call means to change, as it was when the call was prepared."""
+
+    path: Path  # as the model named it
+    target: Path  # with links resolved
+    name: str
+    on_disk: bytes | None  # None if it does not exist
+    unsaved: bytes | None  # what the user's editor holds, if that differs
+    context: ToolContext
+
+    @classmethod
+    async def open(cls, file_path: str, context: ToolContext) -> "_File":
+        path = context.locate(file_path)
+        target, name = files.recordable_path(path), context.display_name(path)
+        on_disk = await asyncio.to_thread(_writable_content, target, name)
+        return cls(path, target, name, on_disk, await unsaved_content(target, context), context)
+
+    @property
+    def content(self) -> bytes | None:
+        return self.on_disk if self.unsaved is None else self.unsaved
+
+    def why_unknown(self) -> str | None:
+        """Says why the model does not know the file as it is now, or returns None if it does."""
+        known = self.context.known_version(self.target)
+        if known is None:
+            return f"you had not read {self.name}" if self.content else None
+        changed = known != files.version_of(self.content or b"")
+        return f"{self.name} has changed since you read it" if changed else None
+
+    def was_seen(self, text: str) -> bool:
+        """Says whether `text` occurs exactly once, and the model has seen it other than through ReadFile."""
+        seen = text.strip() and self.context.has_seen_text(self.target, text.strip("\n"))
+        # Otherwise edits could be used to guess at a file that the model may not read.
+        return bool(seen and self.context.may_read(self.path) and find_once(self.content or b"", text))
+
+    def show(self, why: str, next_step: str, near: str = "") -> Action:
+        """Refuses the change, and reads the file in its place. Rules and hooks judge that as a ReadFile."""
+        content, context = self.content or b"", self.context
+        if not context.may_read(self.path):
+            raise ToolError(f"Nothing was changed, because {why}. Read it with ReadFile first.")
+        line = 1
+        if content.count(b"\n") > SHOWN_LINES and (match := find_once(content, near)):
+            line = max(1, content.count(b"\n", 0, match.start()) - LINES_ABOVE)
+        # Half the usual room, so that the page and the words around it are never spilled.
+        smaller = replace(context, max_chars=context.max_chars // 2, max_tokens=context.max_tokens // 2)
+
+        async def run() -> ToolOutput:
+            try:
+                page = await read_page(self.target, line, SHOWN_LINES, smaller)
+            except ToolError as error:
+                raise ToolError(f"Nothing was changed, because {why}. {error}") from error
+            text = f"Nothing was changed, because {why}. It holds:\n{page.text}\n{next_step}"
+            return replace(page, text=text, failed=True)
+
+        return Action(ReadFile.spec.name, "read", str(self.path), run)
+
+    def write(self, tool: str, after: bytes, done: str) -> Action:
+        before, context, name = self.content, self.context, self.name
+        _refuse_placeholders(before or b"", after, context)
+        diff = context.mask(unified_diff(before or b"", after, name))
+
+        async def run() -> ToolOutput:
+            unsaved = await unsaved_content(self.target, context)
+            # No await from here: an interrupt must not fall between the write and the record of it.
+            files.require_project(context.project)
+            now = files.real_path(self.path), _writable_content(self.target, name), unsaved
+            if now != (self.target, self.on_disk, self.unsaved):
                 raise ToolError(f"{name} changed while this call was waiting. Read it again.")
-            if after == before:
+            if after == self.on_disk:
                 return ToolOutput(f"{name} already has this content.")
-            backup = None if before is None else _back_up(before, context)
-            files.replace_file(target, after)
-        previous = None if before is None else files.version_of(before)
-        changed = FileChange(str(target), files.version_of(after), previous, backup, diff)
-        return ToolOutput(f"{name}: {done}.", facts=ResultFacts(changed=changed))
+            text = f"{name}: {done}."
+            with files.explained(f"write {name}"):
+                backup = None if before is None else str(_back_up(before, context))
+                if unsaved is not None and self.on_disk is not None:
+                    kept = context.home.shorten(_back_up(self.on_disk, context))
+                    text += f" The editor's unsaved changes were saved with it; the old file is in {kept}."
+                files.replace_file(self.target, after)
+            previous = None if before is None else files.version_of(before)
+            changed = FileChange(str(self.target), files.version_of(after), previous, backup, diff)
+            return ToolOutput(text, facts=ResultFacts(changed=changed))
 
-    return Action(tool, "write", str(path), run, diff)
+        return Action(tool, "write", str(self.path), run, diff)
 
 
-def _fresh_content(path: Path, name: str, context: ToolContext) -> bytes | None:
-    if not os.path.lexists(path):
-        return None
-    files.require_regular_file(path, name)
-    size = path.stat().st_size
-    if size > MAX_FILE_BYTES:
-        raise ToolError(f"{name} is larger than {format_bytes(MAX_FILE_BYTES)}. Change it with Bash.")
-    if not os.access(path, os.W_OK):
-        raise ToolError(f"{name} is read-only.")
-    known = context.known_version(path)
-    if known is None and size:
-        raise ToolError(f"Read {name} with ReadFile first: its content is not in your context.")
-    content = path.read_bytes()
-    if known is not None and known != files.version_of(content):
-        raise ToolError(f"{name} has changed since you read it. Read it again.")
-    return content
+def _writable_content(path: Path, name: str) -> bytes | None:
+    with files.explained(f"write {name}"):
+        if not os.path.lexists(path):
+            return None
+        files.require_regular_file(path, name)
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"{name} is larger than {format_bytes(MAX_FILE_BYTES)}. Change it with Bash.")
+        if files.is_read_only(path):
+            raise ToolError(f"{name} is read-only. Ask the user before you change that.")
+        return path.read_bytes()
 
 
 def _refuse_placeholders(before: bytes, after: bytes, context: ToolContext) -> None:
@@ -145,7 +224,7 @@ def _refuse_placeholders(before: bytes, after: bytes, context: ToolContext) -> N
         )
 
 
-def _back_up(content: bytes, context: ToolContext) -> str:
+def _back_up(content: bytes, context: ToolContext) -> Path:
     backup = context.new_file(".before")
     backup.write_bytes(content)
-    return str(backup)
+    return backup

@@ -22,7 +22,7 @@ def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int =
     parts = []
     if gone := [server for server in removed if server != BUILT_IN and not after.get(server)]:
         parts.append(f"No longer available: all tools of {', '.join(gone)}.")
-    if some := {server: names for server, names in removed.items() if server not in gone}:
+    if some := {server: names for server, names in removed.items() if server not in (*gone, BUILT_IN)}:
         half = budget_tokens // 2
         parts += ["No longer available:", *_fit(some, half, _named_servers(some, half))]
     if added:
@@ -33,9 +33,11 @@ def describe_catalogue(before: Catalogue, after: Catalogue, budget_tokens: int =
 
 
 def announcement_tokens(catalogue: Catalogue, budget_tokens: int = BUDGET_TOKENS) -> dict[str, int]:
-    """Returns what each server's line costs in the whole announcement."""
+    """Shares the tokens of the whole announcement among the servers, by the length of each one's line."""
     named = _named_servers(catalogue, budget_tokens)
-    return {server: _cost(_line(server, names, server in named)) for server, names in catalogue.items()}
+    lines = {server: _cost(_line(server, names, server in named)) for server, names in catalogue.items()}
+    total = _count(describe_catalogue({}, catalogue, budget_tokens))
+    return {server: round(total * cost / sum(lines.values())) for server, cost in lines.items()}
 
 
 def _difference(these: Catalogue, those: Catalogue) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ import asyncio
 import difflib
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -34,6 +34,10 @@ FIELD_WEIGHTS = (2.0, 2.0, 1.0, 0.3)  # server, name, description, parameters
 
 class ToolSource(Protocol):
     """Where tools come from besides the built-in ones: the MCP servers."""
+
+    @property
+    def servers(self) -> Collection[str]:
+        """The configured servers, whether they are on or off."""
 
     def tools(self) -> Mapping[str, Sequence[Tool]]:
         """The tools that can be called now, by server."""

@@ -1,0 +1,72 @@
+"""Mends a reply before it is logged, so that rules, hooks, the screen and the model see the real calls."""
+
+import json
+import secrets
+
+from msgspec.structs import replace
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.llm.interface import Completion, ToolCall
+from swifty_tui.tools.arguments import CALL_TOOL, parse_arguments, unwrap
+from swifty_tui.tools.mending.other_agents import PATCH_TOOL, own_name, translate
+from swifty_tui.tools.mending.patches import BEGIN, calls_for_patch
+from swifty_tui.tools.mending.text_calls import Call, TextCalls, find_text_calls
+from swifty_tui.tools.registry import ToolRegistry
+
+NOT_RUN = (
+    "The call in your reply was only text, so nothing ran. If you meant to make it, send it now with no "
+    "other words. If you were quoting it, give your answer again."
+)
+
+
+def mend_reply(completion: Completion, registry: ToolRegistry) -> Completion:
+    """Turns calls written as text, calls in other agents' names and patches into calls of Swifty's tools."""
+    if (found := _text_calls(completion, registry)) and found.alone:
+        completion = replace(completion, text="", calls=tuple(map(_new_call, found.calls)))
+    calls = [mended for call in completion.calls for mended in _mend_call(call, registry)]
+    return replace(completion, calls=tuple(calls))
+
+
+def unrun_call_note(completion: Completion, registry: ToolRegistry) -> str | None:
+    """Returns what to tell a model whose reply ends with a call as text, which may be only a quotation."""
+    return NOT_RUN if _text_calls(completion, registry) else None
+
+
+def empty_reply_note(registry: ToolRegistry) -> str:
+    """Returns what to tell a model whose reply was empty. Ollama drops calls of unlisted tools."""
+    names = ", ".join(spec.name for spec in registry.always_loaded)
+    return f"Your reply was empty. Call one of these tools, or answer if the task is done: {names}."
+
+
+def _text_calls(completion: Completion, registry: ToolRegistry) -> TextCalls | None:
+    if completion.calls or completion.finish != "stop":
+        return None
+    if completion.text.lstrip().startswith(BEGIN):
+        calls = calls_for_patch((PATCH_TOOL, {"input": completion.text}))
+        return TextCalls(tuple(calls), alone=True, tagged=True) if calls else None
+    found = find_text_calls(completion.text)
+    # Plain JSON that names no tool is an answer.
+    if found and (found.tagged or all(own_name(name) or registry.available(name) for name, _ in found.calls)):
+        return found
+    return None
+
+
+def _mend_call(call: ToolCall, registry: ToolRegistry) -> list[ToolCall]:
+    try:
+        name, text = unwrap(call.name, call.arguments)
+        is_bare_patch = isinstance(text, str) and text.lstrip().startswith(BEGIN)
+        written = name, {"input": text} if is_bare_patch else parse_arguments(text, CALL_TOOL)
+    except ToolError:
+        return [call]  # running it explains the error
+    if not registry.available(name) and registry.on_a_server(name):
+        return [call]  # it may mean the server's tool, which the error names
+    meant = translate(written)
+    first, *others = calls_for_patch(meant) or [meant]
+    if first == written:
+        return [call]
+    return [replace(_new_call(first), id=call.id), *map(_new_call, others)]
+
+
+def _new_call(call: Call) -> ToolCall:
+    name, arguments = call
+    return ToolCall(f"call_{secrets.token_hex(8)}", name, json.dumps(arguments, ensure_ascii=False))
