@@ -38,9 +38,11 @@ def run_tui(
     gc.disable()  # the app turns it on again after its first paint
     sys.setswitchinterval(SWITCH_SECONDS)
     try:
+        from swifty_tui.ui.textual_patches import draw_on_stdout  # before Textual itself is imported
+
+        # isort: split
         from swifty_tui.ui.app import SwiftyApp
         from swifty_tui.ui.terminal_driver import TerminalDriver
-        from swifty_tui.ui.textual_patches import draw_on_stdout
 
         draw_on_stdout()
         app = SwiftyApp(backend, config, project, home, environment, pick_conversation, first_message)

@@ -1,22 +1,41 @@
 """Every use of Textual's private names. Each has a test that fails if an upgrade changes it."""
 
+# ruff: noqa: E402
 import sys
 from collections.abc import Iterator
 from functools import cached_property
+from types import ModuleType
 from typing import Any
+
+# Textual imports its command palette, and with it six widgets, in every app: 7% of Swifty's start-up.
+# Swifty has its own palette, so it leaves a stand-in with the names that are imported from there.
+_no_palette = ModuleType("textual.command")
+for _name in (
+    "CommandListItem",
+    "CommandPalette",
+    "DiscoveryHit",
+    "Hit",
+    "Hits",
+    "Provider",
+    "SimpleProvider",
+):
+    setattr(_no_palette, _name, object)
+sys.modules.setdefault("textual.command", _no_palette)
 
 from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS, Console, RenderableType
-from textual._compositor import ChopsUpdate, CompositorUpdate, LayoutUpdate
+from textual._compositor import ChopsUpdate, Compositor, CompositorUpdate, LayoutUpdate
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import BindingsMap
 from textual.dom import DOMNode
 from textual.events import Key
 from textual.filter import LineFilter
+from textual.geometry import Region
 from textual.keys import Keys
 from textual.screen import Screen
 from textual.strip import Strip
+from textual.widget import Widget
 
 from swifty_tui.ui.terminal_output import Painter
 
@@ -83,9 +102,27 @@ def bindings_of(node: DOMNode) -> BindingsMap:
     return node._bindings
 
 
-def paint_now(screen: Screen[Any]) -> None:
-    """Paints what has changed without waiting for the screen's next frame."""
-    screen._on_timer_update()
+def paint_now(widget: Widget) -> None:
+    """Paints a widget that has changed. Textual's timer would hold it for up to two frames."""
+    if widget._repaint_required:
+        widget._repaint_required = False
+        widget.screen._dirty_widgets.add(widget)
+        widget.screen._on_timer_update()
+        widget.screen.check_idle()  # restarts the timer, in case the screen could not be painted now
+
+
+def _render_changed_rows(
+    self: Compositor, crop: Region | None = None
+) -> Iterator[tuple[Region, Region, list[Strip]]]:
+    """Renders only the widgets and rows in `crop`. Textual renders all of every widget near it."""
+    crop = crop or self.size.region
+    for widget, (region, clip) in self.visible_widgets.items():
+        clip = clip.intersection(Region(clip.x, crop.y, clip.width, crop.height))
+        if (shown := region.intersection(clip)).area and crop.overlaps(shown):
+            yield region, clip, widget.render_lines(shown.translate(-region.offset))
+
+
+Compositor._get_renders = _render_changed_rows  # type: ignore[method-assign]
 
 
 class SequenceTable(XTermParser):

@@ -163,3 +163,11 @@ async def test_letters_typed_in_a_panel_reach_the_prompt():
         await ui.press("f3")
         await ui.type("hello there, and more")
         await ui.until(lambda: ui.draft == "hello there, and more")
+
+
+async def test_a_new_theme_recolours_the_cursor():
+    async with drive(whole_app()) as ui:
+        await ui.type("draft")
+        before = ui.app.screen.get_style_at(*ui.app.cursor_position).bgcolor
+        ui.app.theme = "textual-light"
+        await ui.until(lambda: ui.app.screen.get_style_at(*ui.app.cursor_position).bgcolor != before)

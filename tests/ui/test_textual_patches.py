@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,9 +67,17 @@ async def test_paint_now_paints_without_a_frame():
     async with drive(Host(Static("before"))) as ui:
         painted = []
         ui.app.post_display_hook = lambda: painted.append(True)
-        ui.app.screen._dirty_widgets.add(ui.app.query_one(Static))
-        paint_now(ui.app.screen)
+        paint_now(ui.app.query_one(Static).refresh())
         assert painted
+
+
+async def test_a_change_renders_no_other_widget():
+    changed, other, rendered = Static("one"), Static("two"), []
+    async with drive(Host(changed, other)):
+        for widget in (changed, other):
+            widget.render_lines = lambda crop, widget=widget: rendered.append(widget) or []
+        paint_now(changed.refresh())
+        assert rendered == [changed]
 
 
 def test_the_driver_still_draws_on_stderr():
@@ -89,3 +99,9 @@ async def test_whole_and_partial_updates_go_through_the_painter(monkeypatch):
             await ui.until(lambda text=text: text in "".join(written))
         monkeypatch.undo()
     assert all(frame.startswith(BEGIN_FRAME) for frame in written if "whole" in frame or "partial" in frame)
+
+
+def test_the_app_is_imported_without_textuals_command_palette():
+    check = "import sys, swifty_tui.ui.textual_patches, swifty_tui.ui.app; "
+    check += "assert 'textual.widgets._tree' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

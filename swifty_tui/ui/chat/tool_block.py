@@ -73,7 +73,7 @@ class ToolBlock(Block):
         rows += self._steps(width)
         if self.result is None:
             return rows + _preview(self.tail, width, from_end=True)[-PREVIEW_ROWS:]
-        diff, kind = self._parsed_diff(), str(self.call.label.kind)
+        diff, kind = self._parsed_diff(), self.call.label.kind
         if kind == "plan":
             rows += self._plan(width)
         if self.opened and (self.result.failed or self._is_command or not diff):

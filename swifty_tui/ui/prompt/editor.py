@@ -4,8 +4,10 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Callable
-from typing import ClassVar
+from functools import cache
+from typing import Any, ClassVar
 
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
@@ -15,7 +17,7 @@ from swifty_tui.base.paths import write_private
 from swifty_tui.base.text import format_bytes
 from swifty_tui.ui.link import app_of
 from swifty_tui.ui.text import counted, plain
-from swifty_tui.ui.textual_patches import bindings_of
+from swifty_tui.ui.textual_patches import bindings_of, paint_now
 from swifty_tui.ui.widgets import capped
 
 PASTE_LIMIT = 10 << 20  # bytes
@@ -88,6 +90,8 @@ class Editor(TextArea):
 
     def __init__(self, claim_key: Callable[[str], bool], warn: Callable[[str], None]) -> None:
         """`claim_key` sees each key first, and returns True if it has dealt with it."""
+        # Textual would work out six styles again for every key, which is a third of its echo.
+        self._component_style = cache(super().get_component_rich_style)
         super().__init__(highlight_cursor_line=False)
         self.set_reactive(TextArea.cursor_blink, False)
         self.set_reactive(TextArea.match_cursor_bracket, False)
@@ -106,6 +110,13 @@ class Editor(TextArea):
     def before_cursor(self) -> str:
         row, column = self.cursor_location
         return self.document[row][:column]
+
+    def get_component_rich_style(self, *names: str, **options: Any) -> Style:
+        return self._component_style(*names, **options)
+
+    def notify_style_update(self) -> None:
+        self._component_style.cache_clear()
+        super().notify_style_update()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return capped(self.virtual_size.height, viewport, 0.35)
@@ -135,6 +146,7 @@ class Editor(TextArea):
         if not self._claim_key(event.key):
             for binding in bindings_of(self).key_to_bindings.get(event.key, ()):
                 await self.run_action(binding.action)
+                paint_now(self)
 
     def _type_soon(self, text: str) -> None:
         """Inserts a burst of keys as one edit, since each edit wraps the whole line again."""
@@ -151,6 +163,7 @@ class Editor(TextArea):
             text = self._pastes.fold(text, SLOW_DRAFT_CHARS - len(self.text), SLOW_DRAFT_LINES)
         if text:
             self.type(text)
+            paint_now(self)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
