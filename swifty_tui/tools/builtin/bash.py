@@ -40,7 +40,7 @@ class Bash:
     traits = Traits("execute", always_loaded=True, subject=argument("command"), written="command")
     spec = tool_spec(
         "Bash",
-        "Run a program, tests or git, or move or delete files, in a new shell in the project folder.",
+        "Run a program, tests or git, or rename, move or delete files, in a new shell in the project folder.",
         {"command": field("string")},
         {"timeout": field("number", f"Seconds, default {DEFAULT_SECONDS}")},
     )

@@ -47,7 +47,7 @@ class ReadFile:
     spec = tool_spec(
         "ReadFile",
         "Open a file to fix, change, add to or answer about it. Always the first step when the user names a "
-        "file. Numbers every tenth line.",
+        "file. Numbers every tenth line. Shows images too.",
         {"file_path": field("string")},
         {
             "offset": field("integer", "Only for a file too long to read at once"),

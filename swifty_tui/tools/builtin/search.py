@@ -115,7 +115,7 @@ class Grep:
     spec = tool_spec(
         "Grep",
         "Search inside all files for some text, such as a function or a message, to learn where it is. "
-        "Gives path:line:text.",
+        "Gives path:line:text. Honours .gitignore.",
         {"pattern": field("string", "Perl-style regular expression")},
         {"path": field("string", "Default ."), "include": field("string", "Glob, default *")},
     )

@@ -35,7 +35,10 @@ def unrun_call_note(completion: Completion, registry: ToolRegistry) -> str | Non
 def empty_reply_note(registry: ToolRegistry) -> str:
     """Returns what to tell a model whose reply was empty. Ollama drops calls of unlisted tools."""
     names = ", ".join(spec.name for spec in registry.always_loaded)
-    return f"Your reply was empty. Call one of these tools, or answer if the task is done: {names}."
+    return (
+        f"Your reply was empty, perhaps because it called a tool that does not exist. The tools are {names}. "
+        "For anything that the others cannot do, call Bash with a shell command. If the task is done, say so."
+    )
 
 
 def _text_calls(completion: Completion, registry: ToolRegistry) -> TextCalls | None:
