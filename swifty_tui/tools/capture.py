@@ -39,8 +39,11 @@ class Capture:
         self._held = data[safe:]
         self._keep(data[:safe])
 
+    def tail(self) -> str:
+        return final_text(as_text(self._end))
+
     def latest_lines(self) -> str:
-        lines = final_text(as_text(self._end)).rstrip().split("\n")[-LIVE_LINES:]
+        lines = self.tail().rstrip().split("\n")[-LIVE_LINES:]
         return "\n".join(line.removesuffix("\r") for line in lines)
 
     def continued(self, context: ToolContext) -> "Capture":

@@ -66,10 +66,28 @@ class ToolOutput:
     waited: bool = False  # the call waited for something that still runs, so repeating it is no loop
 
 
+class Commands(Protocol):
+    """Runs a session's command lines, in its sandbox or outside."""
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        on_output: Callable[[bytes], None],
+        confined: bool,
+        own_shell: bool,
+    ) -> int | None:
+        """Returns the exit status, or None after a time-out."""
+
+    def failure_note(self, status: int | None, output_tail: str) -> str:
+        """Returns a remark for the model if the sandbox may be why a confined command failed."""
+
+
 class Jobs(Protocol):
     """A session's background commands. Each method returns what the job has printed since the last look."""
 
-    async def start(self, command: str, context: "ToolContext") -> ToolOutput: ...
+    async def start(self, command: str, confined: bool, context: "ToolContext") -> ToolOutput: ...
 
     async def read(self, job_id: int, wait: float, context: "ToolContext") -> ToolOutput: ...
 
@@ -113,6 +131,7 @@ class ToolContext:
     skills: Mapping[str, Skill]
     # Runs a task in a fresh context, and returns its report. A named kind of task comes as `kind=`.
     delegate: Callable[..., Awaitable[str]]
+    commands: Commands | None = None
     # Whether the model has seen this text of a file through a command or a search.
     has_seen_text: Callable[[Path, str], bool] = lambda path, text: False
     # Whether the model has all of this version of a file, and not only some pages.

@@ -8,7 +8,7 @@ from typing import Any
 from swifty_tui.protocol.values import CallLabel
 from swifty_tui.tools.builtin.agent import Agent
 from swifty_tui.tools.builtin.ask import AskUser, ProposePlan
-from swifty_tui.tools.builtin.bash import Bash
+from swifty_tui.tools.builtin.bash import Bash, with_sandbox_argument
 from swifty_tui.tools.builtin.jobs import ReadJob, StartJob, StopJob
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.search import Glob, Grep
@@ -27,8 +27,12 @@ SUBJECT_CHARS = 500
 
 
 def built_in_tools(available: Collection[str] = ()) -> list[Tool]:
-    """Makes the tools whose needs are among those `available`."""
-    return [tool for tool in (kind() for kind in TOOLS) if tool.traits.needs in (None, *available)]
+    """Makes the tools whose needs are `available`. With "sandbox", commands can ask to leave that."""
+    tools = [kind() for kind in TOOLS]
+    for tool in tools:
+        if "sandbox" in available and isinstance(tool, Bash | StartJob):
+            tool.spec = with_sandbox_argument(tool.spec)
+    return [tool for tool in tools if tool.traits.needs in (None, *available)]
 
 
 _TRAITS = {tool.spec.name: tool.traits for tool in (kind() for kind in TOOLS)} | {

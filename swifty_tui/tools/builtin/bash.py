@@ -2,11 +2,14 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.execution import shell_syntax
 from swifty_tui.execution.processes import Listener, run_command
+from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.project.files import explained, require_project
 from swifty_tui.tools.capture import Capture
 from swifty_tui.tools.interface import (
@@ -33,6 +36,7 @@ UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "CDPATH": "",
 }
+OUTSIDE_SANDBOX = field("boolean", "Only if the sandbox stopped the command, or to serve the user a port")
 PRINTERS = frozenset({"cat", "head", "tail", "nl", "sed"})
 
 
@@ -45,15 +49,32 @@ class Bash:
         {"timeout": field("number", f"Seconds, default {DEFAULT_SECONDS}")},
     )
 
+    def __init__(self, own_shell: bool = False) -> None:
+        """With `own_shell`, a command runs in the user's interactive shell, which knows their aliases."""
+        self._own_shell = own_shell
+
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        command = checked_command(arguments["command"])
         timeout = min(arguments.get("timeout") or DEFAULT_SECONDS, MAX_SECONDS)
         if timeout < 0:
             raise ToolError("timeout must be a positive number of seconds.")
-        return Action(self.spec.name, "shell", command, lambda: _run(command, timeout, context))
+        return command_action(
+            arguments, lambda command, confined: _run(command, timeout, confined, self._own_shell, context)
+        )
 
 
-def checked_command(command: str) -> str:
+def command_action(arguments: dict[str, Any], run: Callable[[str, bool], Awaitable[ToolOutput]]) -> Action:
+    """Prepares a command line. `run` takes it, and whether the permissions have chosen the sandbox for it."""
+    command = _checked_command(arguments["command"])
+    confined = None if arguments.get("outside_sandbox") else partial(run, command, True)
+    return Action(Bash.spec.name, "shell", command, partial(run, command, False), run_confined=confined)
+
+
+def with_sandbox_argument(spec: ToolSpec) -> ToolSpec:
+    properties = spec.parameters["properties"] | {"outside_sandbox": OUTSIDE_SANDBOX}
+    return ToolSpec(spec.name, spec.description, spec.parameters | {"properties": properties})
+
+
+def _checked_command(command: str) -> str:
     if not command.strip():
         raise ToolError("The command is empty.")
     if "\0" in command:
@@ -64,17 +85,29 @@ def checked_command(command: str) -> str:
 
 
 async def run_unattended(
-    command: str, timeout: float, on_output: Listener, context: ToolContext
+    command: str,
+    timeout: float,
+    on_output: Listener,
+    context: ToolContext,
+    confined: bool,
+    own_shell: bool = False,
 ) -> int | None:
     environment = {**context.environment, **UNATTENDED}
     require_project(context.project)
+    if context.commands:
+        return await context.commands.run(
+            command, timeout=timeout, on_output=on_output, confined=confined, own_shell=own_shell
+        )
+    assert not confined
     with explained("start the command"):
         return await run_command(
             command, cwd=context.project, environment=environment, timeout=timeout, on_output=on_output
         )
 
 
-async def _run(command: str, timeout: float, context: ToolContext) -> ToolOutput:
+async def _run(
+    command: str, timeout: float, confined: bool, own_shell: bool, context: ToolContext
+) -> ToolOutput:
     capture = Capture(context)
     update: asyncio.TimerHandle | None = None
 
@@ -89,7 +122,7 @@ async def _run(command: str, timeout: float, context: ToolContext) -> ToolOutput
         update = update or asyncio.get_running_loop().call_later(PROGRESS_SECONDS, show)
 
     try:
-        status = await run_unattended(command, timeout, on_output, context)
+        status = await run_unattended(command, timeout, on_output, context, confined, own_shell)
     except BaseException:
         capture.finish()
         raise
@@ -100,7 +133,9 @@ async def _run(command: str, timeout: float, context: ToolContext) -> ToolOutput
         advice = "Raise the timeout, or use StartJob for a command that keeps running."
         return capture.finish(f"[Timed out after {timeout:g}s and ended. {advice}]", failed=True)
     facts = ResultFacts(exit_status=status, document=status == 0 and only_prints_files(command))
-    output = capture.finish(f"[Exit status {status}]" if status else "", failed=status != 0, facts=facts)
+    note = context.commands.failure_note(status, capture.tail()) if context.commands and confined else ""
+    last_lines = f"{note}\n[Exit status {status}]".lstrip() if status else note
+    output = capture.finish(last_lines, failed=status != 0, facts=facts)
     return dataclasses.replace(output, waited=waits(command))
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.protocol.values import Job
-from swifty_tui.tools.builtin.bash import Bash, checked_command, run_unattended
+from swifty_tui.tools.builtin.bash import command_action, run_unattended
 from swifty_tui.tools.capture import Capture
 from swifty_tui.tools.interface import (
     Action,
@@ -46,8 +46,9 @@ class StartJob:
     )
 
     async def prepare(self, arguments: dict[str, Any], context: ToolContext) -> Action:
-        command = checked_command(arguments["command"])
-        return Action(Bash.spec.name, "shell", command, lambda: context.jobs.start(command, context))
+        return command_action(
+            arguments, lambda command, confined: context.jobs.start(command, confined, context)
+        )
 
 
 class ReadJob:
@@ -83,21 +84,33 @@ class StopJob:
 
 class _Running:
     def __init__(
-        self, row: Job, command: str, context: ToolContext, on_end: Callable[["_Running"], None]
+        self,
+        row: Job,
+        command: str,
+        confined: bool,
+        context: ToolContext,
+        on_end: Callable[["_Running"], None],
     ) -> None:
         self.row = row
         self.watched = True  # a call is waiting for it, and will report its end
         self.unread = Capture(context)
         self._on_end = on_end
-        self.task = asyncio.create_task(self._run(command, context))
+        self.task = asyncio.create_task(self._run(command, confined, context))
         self.task.add_done_callback(self._ended)
 
-    async def _run(self, command: str, context: ToolContext) -> int | None:
+    async def _run(self, command: str, confined: bool, context: ToolContext) -> int | None:
         try:
-            return await run_unattended(command, math.inf, self._on_output, context)
+            status = await run_unattended(command, math.inf, self._on_output, context, confined)
         except ToolError as error:
             self._on_output(str(error).encode())
             return NOT_STARTED
+        if (
+            confined
+            and context.commands
+            and (note := context.commands.failure_note(status, self.unread.tail()))
+        ):
+            self._on_output(f"\n{note}".encode())
+        return status
 
     def _on_output(self, chunk: bytes) -> None:
         self.unread.add(chunk)
@@ -138,11 +151,11 @@ class BackgroundJobs:
         self._on_end = on_end
         self._jobs: dict[int, _Running] = {}
 
-    async def start(self, command: str, context: ToolContext) -> ToolOutput:
+    async def start(self, command: str, confined: bool, context: ToolContext) -> ToolOutput:
         if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
         row = Job(len(self._jobs) + 1, context.mask(command), time.time())
-        job = self._jobs[row.job_id] = _Running(row, command, context, self._ended)
+        job = self._jobs[row.job_id] = _Running(row, command, confined, context, self._ended)
         self._announce()
         return await job.look(FIRST_LOOK_SECONDS, context)
 

@@ -39,7 +39,11 @@ ARGUMENT_NAMES = {
     "ReadFile": {"file_path": FILE, "offset": "startline linestart", "limit": ""},
     "WriteFile": {"file_path": FILE, "content": "contents text filetext"},
     "EditFile": {"file_path": FILE, "replace_all": "", **TEXTS},
-    "Bash": {"command": "cmd script", "workdir": f"cwd workingdirectory {FOLDER}"},
+    "Bash": {
+        "command": "cmd script",
+        "workdir": f"cwd workingdirectory {FOLDER}",
+        "outside_sandbox": "dangerouslydisablesandbox withescalatedpermissions",
+    },
     "StartJob": {"command": "cmd script"},
     "Glob": {"pattern": "glob globpattern query", "path": FOLDER},
     "Grep": {"pattern": "regex query", "path": FOLDER, "include": "glob includepattern filepattern"},
