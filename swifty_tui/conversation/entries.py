@@ -244,6 +244,33 @@ class FileChanged(Stamped, tag="file_changed"):
     change: FileChange
 
 
+class Checkpoint(Stamped, tag="checkpoint"):
+    """The project's files as they were at this moment."""
+
+    folder: str
+    snapshot: str  # a tree in that folder's checkpoint store
+    # Who made the changes since the checkpoint before. "shared": another conversation was at work too.
+    # "user": a `!command`, or a time in which the user may have. None: they are no part of this conversation.
+    by: Literal["agent", "shared", "user"] | None = None
+    running: bool = False  # a step or a job is under way, so another checkpoint should follow
+
+
+class RestoredFile(Record, array_like=True):
+    path: bytes  # absolute
+    before: tuple[int, str] | None  # the mode, and the content's id in the checkpoint store
+    after: tuple[int, str] | None
+
+
+class RewindStarted(Stamped, tag="rewind_started"):
+    """Written before a rewind, or its undoing, changes anything."""
+
+    text: str  # the start of the message that it goes back to
+    conversation: bool  # whether a `Rewind` or a `RewindUndo` is to follow
+    messages: int  # how many that sets aside
+    files: tuple[RestoredFile, ...] = ()
+
+
 Content = UserMessage | Reply | Result | Summary
 Plan = Setup | Rewrite | Summary | SummaryEdit | SummaryUndo | Pin | Restore | Rewind | RewindUndo
-Entry = Header | Content | Plan | Rejection | Expense | FileChanged | Named | Settings | Refresh | Damaged
+FileEntry = FileChanged | Checkpoint | RewindStarted
+Entry = Header | Content | Plan | FileEntry | Rejection | Expense | Named | Settings | Refresh | Damaged

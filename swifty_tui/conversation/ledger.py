@@ -13,6 +13,8 @@ from swifty_tui.tools.interface import FileChange
 
 SMALLEST_WINDOW = 4_000
 
+FileRecord = FileChange | entries.Checkpoint | entries.RewindStarted
+
 
 class _LearnedWindow(NamedTuple):
     window: int
@@ -34,11 +36,14 @@ class Ledger:
         self.request_sizes: list[int] = []
         self.last_cache_miss = ""
         self.file_changes: list[tuple[int, FileChange]] = []
+        self.file_history: list[tuple[int, FileRecord]] = []
+        self.rewinds: list[tuple[int, entries.RewindStarted | entries.Rewind | entries.RewindUndo]] = []
         self._turns = 0
         self._windows: dict[tuple[str, int], _LearnedWindow] = {}  # by model and configured window
         self._call_ids: set[str] = set()
 
     def apply(self, entry_id: int, entry: entries.Entry) -> None:
+        self._note_files(entry_id, entry)
         match entry:
             case entries.Reply():
                 self._count(entry)
@@ -79,6 +84,17 @@ class Ledger:
                 call = replace(call, id=name)
             unique[name] = call
         return tuple(unique.values())
+
+    def _note_files(self, entry_id: int, entry: entries.Entry) -> None:
+        match entry:
+            case entries.Result() if entry.facts.changed:
+                self.file_history.append((entry_id, entry.facts.changed))
+            case entries.FileChanged():
+                self.file_history.append((entry_id, entry.change))
+            case entries.Checkpoint() | entries.RewindStarted():
+                self.file_history.append((entry_id, entry))
+        if isinstance(entry, entries.RewindStarted | entries.Rewind | entries.RewindUndo):
+            self.rewinds.append((entry_id, entry))
 
     def _learn(self, rejection: entries.Rejection) -> None:
         key = rejection.model, rejection.assumed_window
