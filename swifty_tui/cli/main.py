@@ -11,12 +11,15 @@ from pathlib import Path
 from swifty_tui import __version__
 from swifty_tui.base.paths import Home
 
-MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
-SUBCOMMANDS = ("mcp", "prune")
+MODES = ("default", "acceptEdits", "auto", "plan", "bypassPermissions")
+SUBCOMMANDS = ("acp", "doctor", "login", "logout", "mcp", "prune")
 EPILOG = """\
 other commands:
+  swifty-tui doctor                      check the set-up, and try the model
+  swifty-tui login|logout PROVIDER       use a chatgpt or github_copilot subscription
   swifty-tui mcp add|list|remove|login   manage MCP servers
-  swifty-tui prune                       delete old saved outputs
+  swifty-tui acp                         serve an editor over the Agent Client Protocol
+  swifty-tui prune                       delete old saved outputs and checkpoints
 
 exit status: 0 finished, 1 failed or unfinished, 2 bad usage or configuration, 130 interrupted"""
 
@@ -51,7 +54,9 @@ def _run(argv: list[str]) -> int:
         subcommand = importlib.import_module(f"swifty_tui.cli.{argv[0]}")
         return int(subcommand.main(argv[1:], home, environment))
     parser = _parser()
-    options = parser.parse_args(argv)
+    options = parser.parse_intermixed_args(argv)
+    if options.fork and not options.latest and not options.resume:
+        parser.error("--fork goes with -c, or with -r and an id")
     if options.prompt is None and options.output_format:
         parser.error("--output-format goes with -p")
     if options.prompt is not None and options.resume == "":
@@ -71,15 +76,20 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
+    add("message", nargs="*", metavar="MESSAGE", help="the first message")
     add("-p", "--prompt", nargs="?", const="", help="run one turn with no screen; piped input is added")
     add("--output-format", choices=("text", "json", "stream-json"), help="with -p; default: text")
     start = parser.add_mutually_exclusive_group().add_argument
     start("-c", "--continue", dest="latest", action="store_true", help="go on with the latest conversation")
-    start("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this one, or pick one")
+    start("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this id or name, or pick one")
     start("--demo", action="store_true", help="watch a scripted model at work; needs no key")
+    add("--fork", action="store_true", help="with -c or -r: go on in a copy")
+    add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree beside this folder")
+    add("--add-dir", action="append", default=[], metavar="DIR", help="treat this folder like the project")
     add("-m", "--model", metavar="NAME", help="a litellm name, or one of your named models")
     add("--base-url", metavar="URL", help="where the model is served")
     add("--context-window", type=_positive(int), metavar="N", help="the model's input window, in tokens")
+    add("--effort", dest="reasoning_effort", metavar="LEVEL", help="how hard the model thinks, such as high")
     add("--permission-mode", choices=MODES)
     add("--trust-project", action="store_true", help="use all of the project's settings for this run")
     add("--max-rounds", type=_positive(int), metavar="N", help="stop a turn after this many model replies")

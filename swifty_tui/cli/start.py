@@ -12,18 +12,14 @@ from swifty_tui.base.paths import Home
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.load import current_project, load_config
 from swifty_tui.config.models import configured_keys
-from swifty_tui.config.schema import Config, ConfigError
+from swifty_tui.config.schema import Config
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.thread import EngineThread
 from swifty_tui.protocol import Backend
 
-SETTINGS = ("model", "base_url", "context_window", "permission_mode")
+SETTINGS = ("model", "base_url", "context_window", "reasoning_effort", "permission_mode")
 MAX_PIPED_BYTES = 100 << 20
 SILENT_INPUT_SECONDS = 3
-
-
-class UsageError(UserError):
-    pass
 
 
 def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> int:
@@ -35,6 +31,13 @@ def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> i
             with staged(environment, interactive=arguments.prompt is None) as (options, backend):
                 return _run(arguments, options, backend)
         _require_unicode(project := current_project())
+        added_folders = tuple(_added_folder(name, project, home) for name in arguments.add_dir)
+        if arguments.worktree is not None:
+            from swifty_tui.project.worktrees import open_worktree
+
+            project = open_worktree(project, arguments.worktree, environment)
+            environment = {**environment, "PWD": str(project)}
+            print(f"swifty: working in {home.shorten(project)}", file=sys.stderr)
         options = EngineOptions(
             project=project,
             home=home,
@@ -44,19 +47,29 @@ def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> i
             trust_project=arguments.trust_project,
             continue_latest=arguments.latest,
             resume_id=arguments.resume or None,
+            fork=arguments.fork,
+            added_folders=added_folders,
             max_rounds=arguments.max_rounds,
             max_cost=arguments.max_cost,
         )
         return _run(arguments, options, EngineThread(options))
-    except (ConfigError, UsageError) as error:
+    except UserError as error:
         print(f"swifty: {error}", file=sys.stderr)
         return 2
+
+
+def _added_folder(name: str, project: Path, home: Home) -> Path:
+    folder = (project / home.expand(name)).resolve()
+    if not folder.is_dir():
+        raise UserError(f"--add-dir needs a folder, and {valid_unicode(name)} is not one.")
+    _require_unicode(folder)
+    return folder
 
 
 def _require_unicode(folder: Path) -> None:
     """Refuses a folder whose path cannot be written in JSON, as the log and the model need it."""
     if (shown := valid_unicode(str(folder))) != str(folder):
-        raise UsageError(f"The path {shown} is not UTF-8. Rename the folder to use Swifty with it.")
+        raise UserError(f"The path {shown} is not UTF-8. Rename the folder to use Swifty with it.")
 
 
 def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
@@ -65,7 +78,7 @@ def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
     ).config
     try:
         return _run_front_end(arguments, options, backend, config)
-    except (UsageError, OSError):
+    except (UserError, OSError):
         raise
     except Exception as error:
         from swifty_tui.base.crash import report_crash
@@ -78,17 +91,18 @@ def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
 
 
 def _run_front_end(arguments: Namespace, options: EngineOptions, backend: Backend, config: Config) -> int:
+    message = valid_unicode(" ".join(filter(None, [arguments.prompt, *arguments.message])))
     if not options.interactive:
         from swifty_tui.cli.headless import run_headless
 
         gc.enable()
-        return run_headless(backend, _whole_prompt(arguments.prompt), arguments.output_format or "text")
+        return run_headless(backend, _whole_prompt(message), arguments.output_format or "text")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UsageError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
+        raise UserError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
     from swifty_tui.ui.run import run_tui
 
     return run_tui(
-        backend, config, options.project, options.home, options.environment, arguments.resume == ""
+        backend, config, options.project, options.home, options.environment, arguments.resume == "", message
     )
 
 
@@ -99,10 +113,10 @@ def _whole_prompt(argument: str) -> str:
             print("swifty: waiting for standard input. If there is none, add </dev/null.", file=sys.stderr)
         piped = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
     if len(piped) > MAX_PIPED_BYTES:
-        raise UsageError(
+        raise UserError(
             f"The piped input is over {MAX_PIPED_BYTES >> 20} MB. Name the file in the prompt instead."
         )
-    prompt = f"{valid_unicode(argument)}\n\n{piped.decode('utf-8-sig', 'replace')}".strip()
+    prompt = f"{argument}\n\n{piped.decode('utf-8-sig', 'replace')}".strip()
     if not prompt:
-        raise UsageError("-p needs a prompt, as its argument or on standard input.")
+        raise UserError("-p needs a prompt, as its argument or on standard input.")
     return prompt

@@ -1,22 +1,26 @@
 """The turn loop, and the streaming of each reply in it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import Context, Outgoing
-from swifty_tui.conversation.entries import Reply, UserMessage
+from swifty_tui.conversation.entries import Expense, UserMessage
+from swifty_tui.conversation.log import StorageError
 from swifty_tui.engine.calls import CallRunner
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
-from swifty_tui.engine.limits import Continuations, RepeatWatch, TurnLimits
+from swifty_tui.engine.limits import Continuations, RepeatWatch, StoppedError, TurnLimits
+from swifty_tui.engine.model_choice import Fallback
 from swifty_tui.engine.prompt_builder import PromptBuilder, reminder
-from swifty_tui.llm.interface import Completion, Delta, Failure, Model, ModelError
-from swifty_tui.llm.retry import with_retries
+from swifty_tui.llm.interface import Completion, Delta, Failure, Model, ModelError, ToolCall
+from swifty_tui.llm.retry import USUAL_ATTEMPTS, with_retries
 from swifty_tui.protocol import Emit, events
+from swifty_tui.tools.interface import ToolOutput
+from swifty_tui.tools.mending.replies import empty_reply_note, mend_reply, unrun_call_note
 from swifty_tui.tools.registry import ToolRegistry
 
-ATTEMPTS = 8
 # Tokenizers differ, but none counts this much less than the estimate.
 TRUNCATED_BELOW = 0.6
 SMALLEST_WINDOW = 1_000  # a count below any window only means that the cached part was left out
@@ -37,6 +41,7 @@ class Agent:
         prompts: PromptBuilder,
         calls: CallRunner,
         hooks: Hooks,
+        fallback: Fallback,
         front_end: FrontEnd,
     ) -> None:
         emit, explain = front_end.emit, front_end.explain
@@ -44,9 +49,11 @@ class Agent:
         self.registry = registry
         self.prompts = prompts
         self.calls = calls
+        self.fallback = fallback
         self.compactor = Compactor(context, model, emit, hooks.before_compaction, explain)
         self.answer = ""  # the latest reply, after any cut-off ones that it completes
         self._model = model
+        self._front_end = front_end
         self._emit = emit
 
     async def run_turn(
@@ -57,44 +64,94 @@ class Agent:
         `take_input` runs between rounds, and says whether it added something for the model to answer.
         """
         repeats = RepeatWatch()
-        continuing, cut_off = False, ""
+        continuing, sent_back, cut_off = False, False, ""
         while True:
-            limits.check()
-            reply, completion = await self._next_reply(continuing)
-            limits.spend(reply)
+            reply = await self._next_reply(limits, continuing)
             self.answer = cut_off + reply.text
-            cut_off = self.answer if completion.finish == "length" else ""
-            if reply.calls and (nudge := repeats.nudge(await self.calls.run_all(reply.calls))):
-                self.context.add_message(reminder(nudge))
+            cut_off = self.answer if reply.finish == "length" else ""
             continuing = False
-            if await take_input() or reply.calls:
+            if calls := self.context.view.open_calls:
+                await self._run_calls(calls, repeats)
+                sent_back = False
+            elif not sent_back and (note := unrun_call_note(reply, self.registry)):
+                self.context.add_message(reminder(note))
+                sent_back = True
                 continue
-            if follow_up := await continuations.after(completion):
+            if await take_input() or calls:
+                continue
+            if follow_up := await continuations.after(reply):
                 await self._go_on_with(follow_up, limits)
                 continuing = True
             elif not await take_input():
                 return
 
-    async def _next_reply(self, continuing: bool) -> tuple[Reply, Completion]:
+    async def _run_calls(self, calls: Sequence[ToolCall], repeats: RepeatWatch) -> None:
+        outputs = await self.calls.run_all(calls)
+        waited = any(output.waited for output in outputs)
+        if nudge := repeats.nudge(map(_fingerprint, calls, outputs), waited):
+            self.context.add_message(reminder(nudge))
+
+    async def _next_reply(self, limits: TurnLimits, continuing: bool) -> Completion:
+        """Gets a reply and logs it. An empty one is paid for but not logged, and is asked for once more."""
+        for is_retry in (False, True):
+            limits.check()
+            outgoing, completion = await self._request(continuing)
+            limits.spend(completion.cost)
+            if completion.text.strip() or completion.calls or completion.finish != "stop":
+                return self._log_reply(outgoing, completion)
+            self._emit(events.ReplyDiscarded())
+            if completion.cost:
+                self.context.conversation.append(Expense("empty reply", completion.cost))
+            if not is_retry:
+                self.context.add_message(reminder(empty_reply_note(self.registry)))
+        if not self.context.view.rounds:
+            raise StoppedError("The model sent an empty reply twice.")
+        self._front_end.warn("The model sent an empty reply twice, so the turn has ended.")
+        return completion
+
+    async def _request(self, continuing: bool) -> tuple[Outgoing, Completion]:
+        """Makes room, and asks the model. After a refusal it mends what it can, and asks again."""
         while True:
             self.prompts.refresh()
             await self.compactor.make_room(continuing)
             self.prompts.admit_tools()
             outgoing = self.context.next_request()
+            stream = ReplyStream(self._model, self.context, outgoing, self._emit)
+            attempts = USUAL_ATTEMPTS if self.fallback.available else None
             try:
-                completion = await ReplyStream(self._model, self.context, outgoing, self._emit).complete()
-                return self.context.add_reply(outgoing, completion), completion
+                return outgoing, await with_retries(stream.attempt, self._emit, attempts)
             except ModelError as error:
                 failure = error.failure
-                if failure.kind in ("overflow", "too_large"):
+                if failure.kind in ("transient", "fatal") and self.fallback.available:
+                    self.compactor.cancel_summary("The model was switched.")
+                    await self.fallback.take_over(failure)
+                elif failure.kind != "bad_tool":
                     await self.compactor.recover(failure, outgoing)
-                elif failure.kind != "bad_tool" or not self.prompts.withdraw_tools(failure):
+                elif not self.prompts.withdraw_tools(failure):
                     raise
+
+    def _log_reply(self, outgoing: Outgoing, written: Completion) -> Completion:
+        """Logs a reply with its calls mended, so that hooks and rules see the tools' real names."""
+        completion = mend_reply(written, self.registry)
+        if completion.text != written.text:  # what was streamed as text has turned out to be a call
+            self._emit(events.ReplyDiscarded())
+            self._emit(events.ReplyStarted())
+        try:
+            self.context.add_reply(outgoing, completion)
+        except StorageError:
+            self._emit(events.ReplyLost())
+            raise
+        return completion
 
     async def _go_on_with(self, message: UserMessage, limits: TurnLimits) -> None:
         limits.check()
         await self.compactor.make_room(continuing=True)
         self.context.add_message(message)
+
+
+def _fingerprint(call: ToolCall, output: ToolOutput) -> int:
+    images = (Path(image.path).read_bytes() for image in output.images)
+    return hash((call.name, call.arguments, output.text, *images))
 
 
 class ReplyStream:
@@ -108,10 +165,7 @@ class ReplyStream:
         self._text: list[str] = []
         self._call_chars = 0
 
-    async def complete(self) -> Completion:
-        return await with_retries(self._attempt, self._emit, ATTEMPTS)
-
-    async def _attempt(self) -> Completion:
+    async def attempt(self) -> Completion:
         self._text, self._call_chars = [], 0
         self._emit(events.ReplyStarted())
         try:
@@ -129,6 +183,10 @@ class ReplyStream:
         if delta.kind == "text":
             self._text.append(delta.text)
             self._emit(events.TextStreamed(delta.text))
+        elif delta.kind == "retract":  # what looked like the answer was reasoning, and comes again as such
+            self._text = []
+            self._emit(events.ReplyDiscarded())
+            self._emit(events.ReplyStarted())
         elif delta.kind == "reasoning":
             self._emit(events.ReasoningStreamed(delta.text))
         else:

@@ -17,15 +17,16 @@ from swifty_tui.context.context import Context
 from swifty_tui.context.snip.markers import quotes_stub
 from swifty_tui.conversation.entries import Result
 from swifty_tui.conversation.narration import tool_finished
-from swifty_tui.conversation.reads import known_version
+from swifty_tui.conversation.reads import has_seen_all, has_seen_text, known_version
 from swifty_tui.engine.approval import Approver, UserRefusedError
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
-from swifty_tui.llm.interface import ToolCall
+from swifty_tui.llm.interface import Image, ToolCall
 from swifty_tui.protocol.events import ToolProgressed, ToolStarted
 from swifty_tui.tools.arguments import shown_call
 from swifty_tui.tools.builtin import label_call
 from swifty_tui.tools.builtin.bash import MAX_SECONDS, Bash
+from swifty_tui.tools.images import attach_image
 from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolOutput
 from swifty_tui.tools.registry import ToolRegistry
 
@@ -70,8 +71,8 @@ class CallRunner:
         self._registry = registry
         self._emit = front_end.emit
 
-    async def run_all(self, calls: Sequence[ToolCall]) -> list[int]:
-        """Runs the calls, read-only neighbours side by side. Returns a hash of each with its result."""
+    async def run_all(self, calls: Sequence[ToolCall]) -> list[ToolOutput]:
+        """Runs the calls, read-only neighbours side by side, and records their results."""
         runs = [self._resolve(call) for call in calls]
         try:
             for read_only, neighbours in itertools.groupby(runs, key=lambda run: run.read_only):
@@ -83,13 +84,17 @@ class CallRunner:
                 if run.call.id in unrecorded:
                     self._record(run)
             raise
-        return [hash((run.name, run.call.arguments, run.output and run.output.text)) for run in runs]
+        return [run.output for run in runs if run.output]
 
     async def read_for_user(self, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
         """Reads what a prompt mentions. Pasted text may mention anything, so it is judged like any read."""
         action = await self._prepare_own("mention", tool, arguments)
         await self._approver.authorise(action)
         return self._cleaned(await action.run())
+
+    async def attach_image(self, name: str, data: bytes) -> Image:
+        run = _Run(ToolCall("image", "", ""), "")
+        return await asyncio.to_thread(attach_image, data, self._tool_context(run), name)
 
     async def run_for_user(self, call_id: str, command: str) -> ToolOutput:
         """Runs a command that the user typed or configured. It is shown as a call, and is not logged."""
@@ -142,7 +147,7 @@ class CallRunner:
             run.seconds = time.monotonic() - run.started if run.started else 0.0
 
     async def _carry_out(self, run: _Run, tool: Tool) -> None:
-        hooks, written = self._hooks, run.arguments.get(tool.traits.written, "")
+        hooks, written = self._hooks, run.call.arguments if tool.traits.written else ""
         if quotes_stub(written, self._context.conversation.output_folders, self._front_end.home):
             raise ToolError(STUB_REFUSAL)
         action = await tool.prepare(run.arguments, self._tool_context(run))
@@ -187,6 +192,8 @@ class CallRunner:
             max_tokens=context.budget.spill_tokens,
             sees_images=context.model.info.sees_images,
             known_version=lambda path: known_version(context.view, str(path)),
+            has_seen_text=lambda path, text: has_seen_text(context.view, str(path), text),
+            has_seen_all=lambda path, version: has_seen_all(context.view, str(path), version),
             new_file=lambda suffix: context.outputs.new_file(run.call.id, suffix),
             progress=progress,
         )

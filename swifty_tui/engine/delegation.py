@@ -31,7 +31,7 @@ async def run_task(
     conversation = start_conversation(parent.conversation.project, front_end.home, inside=parent.conversation)
     relay = _Relay(front_end.emit, parent.conversation, call_id)
     conversation.on_append = relay.entry
-    context = Context(conversation, parent.model, parent.settings, relay.event)
+    context = Context(conversation, parent.model_for_task, parent.settings, relay.event)
     agent = make_agent(context, dataclasses.replace(front_end, emit=relay.event))
     agent.compactor.begin_turn()
     try:

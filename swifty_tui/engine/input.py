@@ -1,24 +1,28 @@
 """Turns what the user sent into messages: commands expanded, and mentioned files attached."""
 
 import asyncio
+import itertools
 import os
 import re
 import secrets
 from pathlib import Path
+from urllib.parse import unquote
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.context import Context
+from swifty_tui.context.kernel import RefusedError
 from swifty_tui.context.spill import spill_if_large
-from swifty_tui.conversation.entries import Reply, UserMessage
+from swifty_tui.conversation.entries import Pin, Reply, UserMessage
 from swifty_tui.engine.calls import CallRunner
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.project.files import as_text
 from swifty_tui.protocol.commands import Prompt, Retry, RunShell, RunSlashCommand
+from swifty_tui.protocol.events import MessageAdded
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.search import Glob
 from swifty_tui.tools.builtin.skill import skill_text
@@ -28,15 +32,19 @@ MAX_SPILLED_FILE_BYTES = 10 << 20  # of a larger file, the model gets the first 
 MAX_MENTIONS = 50
 IMAGE = r"\.(?i:png|jpe?g|gif|webp)"
 # A file dropped on a terminal arrives in quotes, or with its spaces escaped.
+# Only ASCII white space ends a name: macOS puts a narrow space before the "AM" of a screenshot.
 MENTION = re.compile(
     rf"""(?<![^\s(])(?:
         @"([^"\n]{{1,1024}})"
-      | @(\S{{1,1024}})
-      | ['"]([^'"\n]{{1,1024}}{IMAGE})['"]
-      | ((?:\\\ |[^\s(]){{1,1024}}{IMAGE})\b
+      | @((?:\\.|[^\s\\]){{1,1024}})
+      | "([^"\n]{{1,1024}}{IMAGE})"
+      | '((?:[^'\n]|'\\''){{1,1024}}{IMAGE})'
+      | ((?:\\.|[^\s(\\]){{1,1024}}{IMAGE})\b
     )""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
+# Some terminals drop a path as it is, spaces and all.
+UNQUOTED_IMAGE = re.compile(rf"(?<!\S)~?/[^\n\\'\"]{{1,1024}}?{IMAGE}\b")
 
 Input = Prompt | Retry | RunShell | RunSlashCommand
 
@@ -46,21 +54,32 @@ def as_typed(entry: Input) -> str:
         case Retry():
             return "/retry"
         case RunShell():
-            return f"!{entry.command}"
+            return f"{'!!' if entry.hidden else '!'}{entry.command}"
         case RunSlashCommand():
             return f"/{entry.name} {entry.arguments}".strip()
-    return entry.text
+    return entry.text if entry.pinned else entry.shown or entry.text
 
 
 def find_mentions(text: str) -> list[str]:
     """Finds what a prompt refers to: `@name`, `@"a name"`, and images by their path alone."""
     found: dict[str, None] = {}
     for match in MENTION.finditer(text):
-        quoted, bare = match[1] or match[3], match[2] or match[4]
-        found[quoted or bare.replace("\\ ", " ").rstrip(".,;:!?)")] = None
+        if quoted := match[1] or match[3] or match[4]:
+            name = quoted.replace("'\\''", "'")
+        else:
+            name = re.sub(r"\\(.)|[.,;:!?)]+$", r"\1", match[2] or match[5])
+        found[unquote(name.removeprefix("file://")) if name.startswith("file://") else name] = None
         if len(found) == MAX_MENTIONS:
             break
+    found |= dict.fromkeys(
+        match[0] for match in itertools.islice(UNQUOTED_IMAGE.finditer(text), MAX_MENTIONS)
+    )
     return [mention for mention in found if mention]
+
+
+def _attached(name: str, output: ToolOutput) -> UserMessage:
+    text = f'<attached name="{name}">\n{output.text}\n</attached>'
+    return UserMessage(text, "note", images=output.images, facts=output.facts)
 
 
 class InputReader:
@@ -83,8 +102,12 @@ class InputReader:
                 await self._run_slash_command(entry)
             case Retry():
                 return self._retry()
+            case Prompt(pinned=True):
+                self._add_pinned(UserMessage(entry.text, shown=entry.shown or None))
             case Prompt():
-                await self._say(UserMessage(entry.text), {})
+                await self._say(
+                    UserMessage(entry.text, shown=entry.shown or None), await self._sent_along(entry)
+                )
         return True
 
     def _retry(self) -> bool:
@@ -111,12 +134,17 @@ class InputReader:
             self._add(UserMessage(await self._hub.get_prompt(command.name, command.arguments), shown=typed))
 
     async def _say(self, message: UserMessage, attached: dict[str, UserMessage]) -> None:
+        missing = []
         for mention in find_mentions(message.text):
             try:
                 if attachment := await self._attachment(mention):
                     attached[mention] = attachment
+                elif UNQUOTED_IMAGE.fullmatch(mention):
+                    missing.append(mention)
             except ToolError as error:
                 self._front_end.warn(f"{mention} was not attached: {error}")
+        if missing and not attached:
+            self._front_end.warn(f"{missing[0]} was not attached: there is no such file.")
         for each in (replace(message, attachments=tuple(attached)), *attached.values()):
             self._add(each)
 
@@ -128,8 +156,19 @@ class InputReader:
             output = ToolOutput(text, facts=ResultFacts(document=True))
         else:
             return None
-        text = f'<attached name="{mention}">\n{output.text}\n</attached>'
-        return UserMessage(text, "note", images=output.images, facts=output.facts)
+        return _attached(mention, output)
+
+    async def _sent_along(self, prompt: Prompt) -> dict[str, UserMessage]:
+        attached, facts = {}, ResultFacts(document=True)
+        for name, content in map(astuple, prompt.attachments):
+            try:
+                images = () if isinstance(content, str) else (await self._calls.attach_image(name, content),)
+                attached[name] = _attached(
+                    name, ToolOutput("" if images else content, facts=facts, images=images)
+                )
+            except ToolError as error:
+                self._front_end.warn(f"{name} was not attached: {error}")
+        return attached
 
     async def _read(self, path: Path) -> ToolOutput:
         """Lists a folder or reads a file. A file of several pages is taken whole, to be spilled."""
@@ -142,19 +181,35 @@ class InputReader:
         return ToolOutput(as_text(Path(read.path).read_bytes()), facts=ResultFacts(document=True))
 
     async def _run_shell(self, entry: RunShell) -> None:
-        context, name = self._context, f"shell_{secrets.token_hex(4)}"
-        heading = f"I ran this myself:\n$ {entry.command}"
+        name = f"shell_{secrets.token_hex(4)}"
         try:
             output = await self._calls.run_for_user(name, entry.command)
         except asyncio.CancelledError:
-            self._add(
-                UserMessage(
-                    f"{heading}\nI interrupted it.", "shell", shown=f"$ {entry.command}\nInterrupted."
-                )
-            )
+            self._add_shell_output(entry, name, ToolOutput("Interrupted."))
             raise
+        self._add_shell_output(entry, name, output)
+
+    def _add_shell_output(self, entry: RunShell, name: str, output: ToolOutput) -> None:
+        context, command, status = (
+            self._context,
+            self._front_end.clean(entry.command),
+            output.facts.exit_status,
+        )
         text, spill = spill_if_large(output.text, name, context.outputs, context.budget, output.saved)
-        self._add(UserMessage(f"{heading}\n{text}", "shell", shown=f"$ {entry.command}\n{text}", spill=spill))
+        shown = f"$ {command}\n{text}"
+        if entry.hidden:
+            self._front_end.emit(MessageAdded(-1, shown, "shell", command=command, exit_status=status))
+            self.recorded = True
+        else:
+            told = f"I ran this myself:\n{shown}"
+            self._add(UserMessage(told, "shell", shown, spill=spill, command=command, exit_status=status))
+
+    def _add_pinned(self, message: UserMessage) -> None:
+        self._add(message)
+        try:
+            self._context.commit(Pin((self._context.view.live[-1].id,), pinned=True))
+        except RefusedError as refusal:
+            self._front_end.warn(f"The message is not pinned. {refusal}")
 
     def _add(self, message: UserMessage) -> None:
         clean = self._front_end.clean

@@ -7,14 +7,16 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from swifty_tui.base.errors import UserError
 from swifty_tui.base.record import Record
-from swifty_tui.conversation.conversation import Ledger
-from swifty_tui.conversation.entries import Reply, UserMessage
+from swifty_tui.conversation.entries import UserMessage
+from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.llm.interface import Completion
 
 NUDGE_AT = 3
 STOP_AT = 6
+MOST_WAITS = 100
 NUDGE = "The same call has given the same result {count} times. Change your approach, or say what blocks you."
 MAX_TRUNCATIONS = 4
 OPENING_CHARS = 200
@@ -22,7 +24,7 @@ GO_ON = "Your reply was cut off by the output limit. Go on exactly where it stop
 SMALLER_CALLS = " None of its calls ran: make them again, in smaller pieces."
 
 
-class StoppedError(Exception):
+class StoppedError(UserError):
     """The engine has ended the turn. The message says why."""
 
 
@@ -31,6 +33,7 @@ class TurnLimits:
 
     def __init__(self, options: EngineOptions, max_continuations: int, ledger: Ledger) -> None:
         self._max_rounds, self._max_cost = options.max_rounds, options.max_cost
+        self._project = options.project
         self.max_continuations = max_continuations
         self._ledger = ledger
         self._cost_before = ledger.cost or 0.0
@@ -47,11 +50,16 @@ class TurnLimits:
         delegated.rounds = 0
         return delegated
 
-    def spend(self, reply: Reply) -> None:
+    def spend(self, cost: float | None) -> None:
         self.rounds += 1
-        self._unpriced = reply.cost is None
+        self._unpriced = cost is None
 
     def check(self) -> None:
+        if not self._project.is_dir():
+            raise StoppedError(
+                f"Stopped: the project's folder, {self._project}, has been renamed or deleted. "
+                "Start Swifty in its new place, with --continue."
+            )
         if self._max_rounds is not None and self.rounds >= self._max_rounds:
             raise StoppedError(f"Stopped after {self.rounds} rounds (--max-rounds).")
         if self._max_cost is not None and self._unpriced:
@@ -66,13 +74,20 @@ class RepeatWatch:
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._counts: Counter[int] = Counter()
+        self._waits = 0
 
-    def nudge(self, fingerprints: Iterable[int]) -> str | None:
-        """Takes one round's calls, each hashed with its result."""
+    def nudge(self, fingerprints: Iterable[int], waited: bool) -> str | None:
+        """Takes one round's calls, each hashed with its result. Polling between waits is not a loop."""
         this_round = set(fingerprints)
         if not this_round <= self._seen:
             self._seen |= this_round
             self._counts.clear()
+            self._waits = 0
+        if waited:
+            self._counts.clear()
+            self._waits += 1
+        if self._waits >= MOST_WAITS:
+            raise StoppedError(f"Stopped: the model has waited {self._waits} times, and nothing has changed.")
         self._counts.update(this_round)
         count = max(self._counts[fingerprint] for fingerprint in this_round)
         if count >= STOP_AT:

@@ -1,6 +1,6 @@
 """What the engine is started with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,10 @@ def litellm_in_child_process(environment: Mapping[str, str]) -> Model:
     return ChildProcessModel(environment)
 
 
+async def no_editor(path: Path) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class EngineOptions:
     project: Path
@@ -25,7 +29,11 @@ class EngineOptions:
     trust_project: bool = False
     continue_latest: bool = False
     resume_id: str | None = None
+    fork: bool = False
+    added_folders: tuple[Path, ...] = ()
     max_rounds: int | None = None
     max_cost: float | None = None
     make_model: Callable[[Mapping[str, str]], Model] = litellm_in_child_process
+    # The text that the user's editor holds for a file, saved or not.
+    unsaved_text: Callable[[Path], Awaitable[str | None]] = no_editor
     scripted: bool = False  # the model is the demo's

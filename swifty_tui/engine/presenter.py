@@ -6,6 +6,7 @@ from swifty_tui.context.inspection import read_gauge
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.model_choice import efforts_of
 from swifty_tui.engine.prompt_builder import PromptBuilder
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.permissions import Permissions
@@ -46,10 +47,8 @@ class Presenter:
                 self._emit(events.TodosChanged(entry.facts.todos))
             case entries.Result() if entry.facts.discovered:
                 self._runtime.servers.changed()
-            case entries.Rejection():
+            case entries.Rejection() | entries.Setup():
                 self.show_status()
-            case entries.Reply() if not entry.calls:
-                self.show_status()  # the turn may have changed the branch
         self.show_gauge()
 
     def show_gauge(self) -> None:
@@ -70,6 +69,10 @@ class Presenter:
             window_source="learned from a rejection" if window < info.window else info.window_source,
             named_models=tuple(runtime.config.models),
             instruction_files=tuple(file.path for file in runtime.extensions.instructions),
+            name=conversation.ledger.name,
+            effort=settings.reasoning_effort,
+            efforts=efforts_of(self._context.model),
+            added_folders=tuple(map(runtime.home.shorten, runtime.options.added_folders)),
             scripted=runtime.options.scripted,
         )
         self._emit(events.StatusChanged(status))

@@ -24,7 +24,8 @@ from swifty_tui.tools.deferred.announcement import describe_catalogue
 from swifty_tui.tools.registry import ToolRegistry
 
 PLAN_MODE = {
-    True: "Plan mode is on: investigate and propose a plan. Calls that could change anything are refused.",
+    True: "Plan mode is on: investigate, and change nothing. "
+    "When your plan is ready, call ProposePlan(plan) through CallTool, for the user to approve.",
     False: "Plan mode is off: you may make changes.",
 }
 
@@ -100,7 +101,9 @@ class PromptBuilder:
         context, view, core = self._context, self._context.view, self._registry.always_loaded
         upgraded = view.setup.tools[: len(core)] != core
         cheap = view.pressure < CHEAP_REWRITE_TOKENS or context.cache.is_cold or view.epoch_cause
-        if not (upgraded or (cheap and view.discovered)):
+        # Claude loads a tool where the search for it stands, so its list need not change at all.
+        listable = view.discovered and not context.model.info.takes_tool_references
+        if not (upgraded or (cheap and listable)):
             return None
         tools = self._tools(keep_listed=bool(self._registry.connecting()))
         return self._setup(tools) if tools != view.setup.tools else None
@@ -126,9 +129,9 @@ class PromptBuilder:
         now = Announced(
             catalogue | self._registry.catalogue(), self._skills, self._permissions.mode == "plan"
         )
-        if now == replace(told, in_full=""):
+        if not (news := self._difference(told, now)):
             return None
-        return reminder(self._difference(told, now), replace(now, in_full=self._difference(Announced(), now)))
+        return reminder(news, replace(now, in_full=self._difference(Announced(), now)))
 
     def _difference(self, before: Announced, after: Announced) -> str:
         budget = self._context.budget.listing_tokens

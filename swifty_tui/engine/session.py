@@ -1,9 +1,13 @@
 """One open conversation, with the agent that works on it."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.text import first_line
 from swifty_tui.context import steering
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.context.inspection import Inspection
@@ -18,11 +22,13 @@ from swifty_tui.engine.calls import CallRunner
 from swifty_tui.engine.delegation import run_task
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
-from swifty_tui.engine.input import InputReader
+from swifty_tui.engine.input import Input, InputReader
 from swifty_tui.engine.mcp_host import ServerUser
+from swifty_tui.engine.model_choice import Fallback, change_of_server, checked_effort
+from swifty_tui.engine.plans import PlanApproval
 from swifty_tui.engine.presenter import Presenter
 from swifty_tui.engine.prompt_builder import PromptBuilder, reminder
-from swifty_tui.engine.runtime import Runtime
+from swifty_tui.engine.runtime import ModelChoice, Runtime
 from swifty_tui.engine.turns import Turns
 from swifty_tui.permissions import Permissions
 from swifty_tui.project.files import display_name
@@ -33,6 +39,8 @@ from swifty_tui.tools.builtin.jobs import BackgroundJobs
 from swifty_tui.tools.interface import ToolContext
 from swifty_tui.tools.registry import ToolRegistry
 
+NAME_CHARS = 80
+
 
 class Session:
     """A conversation's log, context, mode, grants, queued input and jobs. A runtime can hold several."""
@@ -41,15 +49,19 @@ class Session:
         self,
         runtime: Runtime,
         conversation: Conversation,
+        choice: ModelChoice,
         model: ChosenModel,
         mode: PermissionMode,
         front_end: FrontEnd,
         jobs: BackgroundJobs,
+        send: Callable[..., Awaitable[None]],
     ) -> None:
+        """`send` carries out commands as if the user had sent them."""
         project, home, config = runtime.project, runtime.home, runtime.config
         self._runtime = runtime
         self._front_end = front_end
         self.conversation = conversation
+        self.choice = choice
         self.jobs = jobs
         self.context = Context(conversation, model, config.compaction, front_end.emit)
         self.permissions = Permissions(project, home, config.permissions, mode)
@@ -61,36 +73,51 @@ class Session:
         reader = InputReader(runtime, self.context, agent.calls, front_end)
         self.turns = Turns(runtime, agent, reader, self._hooks, self.permissions, front_end)
         self.presenter = Presenter(runtime, self.context, agent.prompts, self.permissions, front_end)
+        self.turns.on_finished = self._finish_turn
+        self._plans = PlanApproval(front_end, lambda: ("default", "acceptEdits"), send)
         self._server_user = ServerUser(front_end, self.context, self.presenter.show_servers)
 
     def open(self) -> None:
         self._runtime.servers.attach(self._server_user)
+        moved = change_of_server(self.conversation, self.context.model.settings)
         self._show_all()
-        if self.conversation.just_copied:
-            self._front_end.tell("Another Swifty has this conversation open, so you are in a copy.")
+        conversation, front_end = self.conversation, self._front_end
+        if conversation.just_copied and not conversation.damage:
+            front_end.tell("Another Swifty has this conversation open, so you are in a copy.")
+        for warning in filter(None, [conversation.damage, moved]):
+            front_end.warn(warning)
+        conversation.just_copied, conversation.damage = False, ""
+
+    def take_over(self, earlier: "Session") -> None:
+        """Keeps what the user has granted, when the same conversation is opened with new settings."""
 
     async def close(self) -> None:
-        """Ends the running turn. The jobs go on, since the next session may take them over."""
+        """Ends the running turn. The log and the jobs stay open, for the next session to take over."""
+        self._plans.withdraw()
         await self.turns.interrupt()
         self._runtime.servers.detach(self._server_user)
-        self.conversation.log.close()
+
+    def submit(self, entry: Input) -> None:
+        self._plans.withdraw()
+        self._remember_settings()
+        self.turns.submit(entry)
+
+    def rename(self, name: str) -> None:
+        self.conversation.append(entries.Named(first_line(self._front_end.clean(name), NAME_CHARS)))
+        self.presenter.show_status()
 
     def set_mode(self, mode: PermissionMode) -> None:
         self.permissions.mode = mode
+        self._remember_settings()
         self.presenter.show_status()
         self.presenter.show_gauge()
 
     async def switch_model(self, name: str) -> None:
-        model = await self._runtime.choose_model(name)
+        await self._choose(ModelChoice(self.choice.flags, name))
 
-        def switch() -> None:
-            self._agent.compactor.cancel_summary("The model was switched.")
-            self.context.model = model
-            self._agent.prompts.set_up()
-            self.presenter.show_status()
-            self.presenter.show_gauge()
-
-        self.turns.between_rounds(switch)
+    async def set_effort(self, level: str) -> None:
+        model = await self._runtime.choose_model(self.choice)
+        await self._choose(replace(self.choice, effort=checked_effort(model, level)))
 
     def compact(self, focus: str) -> None:
         self.turns.between_rounds(lambda: self._agent.compactor.summarise_for_user(focus))
@@ -99,12 +126,11 @@ class Session:
         def commit() -> None:
             plan = steering.plan_for(self.context, steer)
             self.context.kernel.preview(plan, self.context.budget)
-            if steer.action in ("drop", "uncompact", "edit_summary"):
-                self._agent.compactor.cancel_summary("The context was changed under it.")
+            self._agent.compactor.cancel_summary("The context was changed under it.")
             self.context.commit(plan)
 
-        if steer.action in ("pin", "unpin"):  # these change no byte of a request
-            commit()
+        if isinstance(plan := steering.plan_for(self.context, steer), entries.Pin):
+            self.context.commit(plan)  # it changes no byte of a request
         else:
             self.turns.between_rounds(commit)
 
@@ -136,6 +162,54 @@ class Session:
         prompts, registry = self._agent.prompts, self._agent.registry
         return Inspection(self.context, prompts.upcoming(), registry.server_of, prompts.instructions)
 
+    async def _choose(self, choice: ModelChoice) -> None:
+        model = await self._runtime.choose_model(choice)
+        self.choice = choice
+
+        def switch() -> None:
+            self._agent.compactor.cancel_summary("The model was switched.")
+            self.context.model = model
+            self._agent.prompts.set_up()
+            self._remember_settings()
+            self.presenter.show_status()
+            self.presenter.show_gauge()
+
+        self.turns.between_rounds(switch)
+
+    def _remember_settings(self) -> None:
+        """Logs the mode and the model, for a resume to go on with."""
+        model, stored = self.context.model.settings, self.conversation.ledger.settings
+        now = entries.Settings(
+            self.permissions.mode, model.model, model.base_url, self.choice.effort, self.choice.flags
+        )
+        if not stored or replace(stored, at=0.0) != now:
+            with suppress(StorageError):  # the next turn says what is wrong with the disk
+                self.conversation.append(now)
+
+    def _finish_turn(self, end: events.TurnFinished) -> None:
+        self.presenter.show_status()  # the turn may have changed the branch, or left the fallback model
+        self._front_end.emit(end)
+        if self.permissions.mode == "plan" and end.outcome == "finished" and not self.turns.inbox:
+            self._plans.offer(end.text)
+
+    async def _ask_user(
+        self, call_id: str, question: str, options: Sequence[str], multiple: bool
+    ) -> tuple[str, ...]:
+        front_end = self._front_end
+        if not front_end.interactive:
+            raise ToolError("Nobody is here to answer. Decide yourself, and say what you assumed.")
+        shown = front_end.clean(question), tuple(map(front_end.clean, options)), multiple, call_id
+        return (
+            await front_end.questions.ask(
+                lambda number: events.ChoiceRequested(number, *shown), commands.AnswerChoice
+            )
+        ).chosen
+
+    async def _propose_plan(self, call_id: str, plan: str) -> str:
+        if self.permissions.mode != "plan":
+            raise ToolError("Plan mode is off, so a plan needs no approval. Carry it out.")
+        return await self._plans.propose(plan, call_id)
+
     def _show_all(self) -> None:
         self.conversation.on_append = None
         # On a full disk the conversation can still be read, and the next turn says what is wrong.
@@ -152,7 +226,8 @@ class Session:
         registry = ToolRegistry(tools, runtime.servers.hub)
         prompts = PromptBuilder(context, registry, runtime.extensions, self.permissions, front_end.clean)
         calls = CallRunner(context, registry, self._hooks, self._approver, front_end, self._tool_context)
-        return Agent(context, runtime.model, registry, prompts, calls, self._hooks, front_end)
+        fallback = Fallback(runtime, context, front_end)
+        return Agent(context, runtime.model, registry, prompts, calls, self._hooks, fallback, front_end)
 
     def _tool_context(self, call_id: str) -> partial[ToolContext]:
         """Fills in what a call takes from the session. The agent that makes the call adds the rest."""
@@ -169,6 +244,9 @@ class Session:
             may_read_outside=self.permissions.may_read_outside,
             jobs=self.jobs,
             skills=runtime.extensions.skills,
+            ask_user=partial(self._ask_user, call_id),
+            propose_plan=partial(self._propose_plan, call_id),
+            unsaved_text=runtime.options.unsaved_text,
             delegate=lambda task: run_task(
                 task, call_id, self.context, self.turns.limits, self._make_agent, self._front_end
             ),

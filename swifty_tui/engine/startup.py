@@ -1,5 +1,6 @@
 """What must be settled before the first prompt: the conversation, trust and a model."""
 
+from contextlib import closing
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,7 +10,12 @@ from swifty_tui.config.load import load_config
 from swifty_tui.config.models import configured_keys
 from swifty_tui.config.schema import Config, ConfigError, ModelSettings
 from swifty_tui.config.trust import store_answer
-from swifty_tui.conversation.archive import list_conversations, resume_conversation, start_conversation
+from swifty_tui.conversation.archive import (
+    fork_conversation,
+    list_conversations,
+    resume_conversation,
+    start_conversation,
+)
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.engine import first_run
@@ -21,16 +27,30 @@ from swifty_tui.protocol.commands import AnswerSetup, AnswerTrust
 from swifty_tui.protocol.events import SetupRequested, TrustRequested
 
 
-def first_conversation(options: EngineOptions) -> Conversation:
-    project, home, conversation_id = options.project, options.home, options.resume_id
-    if options.continue_latest:
-        latest = next(list_conversations(project, home), None)
-        if not latest:
-            raise StorageError("This project has no conversation to continue.")
-        conversation_id = latest.conversation_id
-    if conversation_id:
-        return resume_conversation(project, home, conversation_id)
-    return start_conversation(project, home)
+def first_conversation(options: EngineOptions, front_end: FrontEnd) -> Conversation:
+    project, home = options.project, options.home
+    if not (wanted := _latest(options, front_end) if options.continue_latest else options.resume_id):
+        return start_conversation(project, home)
+    conversation = resume_conversation(project, home, wanted)
+    if options.fork and not conversation.just_copied:
+        with closing(conversation.log):
+            return fork_conversation(conversation)
+    return conversation
+
+
+def _latest(options: EngineOptions, front_end: FrontEnd) -> str:
+    """Prefers this folder's own conversations to those of the rest of its repository."""
+    elsewhere = None
+    for row in list_conversations(options.project, options.home):
+        if not row.project:
+            return row.conversation_id
+        elsewhere = elsewhere or row
+    if not elsewhere:
+        raise StorageError("This project has no conversation to continue.")
+    front_end.tell(
+        f"Going on with the conversation {elsewhere.conversation_id}, which was held in {elsewhere.project}."
+    )
+    return elsewhere.conversation_id
 
 
 async def settle_configuration(

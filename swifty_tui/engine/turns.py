@@ -11,6 +11,7 @@ from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.input import Input, InputReader, as_typed
 from swifty_tui.engine.limits import Continuations, StoppedError, TurnLimits
+from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.engine.verify import Verifier
 from swifty_tui.permissions import Permissions
@@ -79,7 +80,9 @@ class Turns:
         self._front_end = front_end
         self._ledger = agent.context.conversation.ledger
         self.inbox = Inbox(front_end.emit)
+        self.on_finished: Callable[[TurnFinished], None] = front_end.emit
         self._task: asyncio.Task[None] | None = None
+        self._news: list[str] = []
         self._postponed: list[Callable[[], None]] = []
         self.limits = self._new_limits()
 
@@ -90,6 +93,10 @@ class Turns:
     def submit(self, entry: Input) -> None:
         self.inbox.put(entry, waits=self.busy)
         self.wake()
+
+    def tell_model(self, news: str) -> None:
+        """Keeps news for the model's next request. It starts no turn."""
+        self._news.append(news)
 
     def wake(self) -> None:
         """Starts a turn if the user has sent something."""
@@ -108,7 +115,12 @@ class Turns:
         else:
             self._make_postponed_changes()
 
+    def cancel(self) -> None:
+        if self._task:
+            self._task.cancel()
+
     async def interrupt(self) -> None:
+        """Cancels the turn and any summary, and waits until they have ended."""
         self._agent.compactor.cancel_summary("Cancelled.")
         while task := self._task:
             task.cancel()
@@ -129,6 +141,11 @@ class Turns:
 
     async def _take_input(self) -> bool:
         """Adds all queued input to the conversation, and returns whether the model should answer it."""
+        while self._news:
+            self._agent.context.add_message(reminder(self._front_end.clean(self._news.pop(0))))
+        if self.inbox:
+            self._make_postponed_changes()
+            self._agent.prompts.refresh()  # the user's words are the last thing that the model reads
         prompted = False
         while self.inbox:
             entry = self.inbox.take()
@@ -151,10 +168,11 @@ class Turns:
             self.inbox.return_all()
         self._make_postponed_changes()
         self._agent.compactor.end_turn()
+        self._agent.fallback.hand_back()
         priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None
-        self._front_end.emit(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
+        self.on_finished(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:

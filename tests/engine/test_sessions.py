@@ -7,7 +7,7 @@ from swifty_tui.config.load import load_config
 from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.engine.front_end import FrontEnd, Questions
 from swifty_tui.engine.options import EngineOptions
-from swifty_tui.engine.runtime import Runtime
+from swifty_tui.engine.runtime import ModelChoice, Runtime
 from swifty_tui.engine.session import Session
 from swifty_tui.extensions.loader import load_extensions
 from swifty_tui.llm.child.client import LiteLLMModel
@@ -26,8 +26,8 @@ class Seat:
         self.questions = Questions(emit)
         front_end = FrontEnd(emit, self.questions, True, Masker(), runtime.home)
         conversation = start_conversation(runtime.project, runtime.home)
-        jobs = BackgroundJobs(lambda rows: emit(events.JobsChanged(rows)))
-        self.session = Session(runtime, conversation, model, mode, front_end, jobs)
+        jobs = BackgroundJobs(lambda rows: emit(events.JobsChanged(rows)), lambda job, tail: None)
+        self.session = Session(runtime, conversation, ModelChoice(), model, mode, front_end, jobs, send=None)
         self.session.open()
 
     def all(self, kind):
@@ -40,7 +40,7 @@ async def test_two_sessions_on_one_runtime_share_nothing(server, project, home, 
     options = EngineOptions(project, own_home, dict(os.environ), flags)
     config = load_config(project, own_home, options.environment, flags).config
     runtime = Runtime(options, config, load_extensions(project, own_home), LiteLLMModel(options.environment))
-    model = await runtime.choose_model(None)
+    model = await runtime.choose_model(ModelChoice())
     free, careful = Seat(runtime, model, "acceptEdits"), Seat(runtime, model, "default")
 
     def respond(request):

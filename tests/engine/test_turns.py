@@ -32,7 +32,7 @@ def test_a_bug_is_fixed_from_read_to_test_run(start, server, project, api):
         later.extends(earlier) for earlier, later in zip(server.requests, server.requests[1:], strict=False)
     )
     assert server.requests[-1].cached >= server.requests[-2].tokens
-    assert bool(server.requests[-1].messages[1].thinking) == (api == "anthropic")
+    assert server.requests[-1].messages[1].thinking
 
 
 def test_the_first_request_is_small(start, server):
@@ -94,7 +94,7 @@ def test_passing_faults_are_retried_in_view_without_doubled_text(start, server):
     engine = start()
     assert engine.finish().text == "Hello."
     retries = engine.all(events.Retrying)
-    assert [event.attempt for event in retries] == [2, 3, 4, 5]
+    assert [event.attempt for event in retries] == [2, 3, 4]
     assert retries[0].seconds == 0.25
     assert len(engine.all(events.ReplyDiscarded)) == 4
 

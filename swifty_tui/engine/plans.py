@@ -1,0 +1,80 @@
+"""Shows a plan to the user, and starts the work once they approve it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.protocol import commands
+from swifty_tui.protocol.events import PlanProposed
+from swifty_tui.protocol.values import PermissionMode
+
+# A reply is taken for a plan if it lists steps, or calls itself one.
+LOOKS_LIKE_A_PLAN = re.compile(r"(?im)^ {0,3}(?:1[.)]|[-*]) |\bplan\b(?! mode)")
+APPROVED = "I approve this plan. Carry it out.\n\n{plan}"
+
+
+class PlanApproval:
+    """Acts on an answer by sending the commands that the user could have sent."""
+
+    def __init__(
+        self,
+        front_end: FrontEnd,
+        modes: Callable[[], tuple[PermissionMode, ...]],
+        send: Callable[..., Awaitable[None]],
+    ) -> None:
+        self._front_end = front_end
+        self._modes = modes
+        self._send = send
+        self._asked_this_turn = False
+        self._offer: asyncio.Task[None] | None = None
+
+    async def propose(self, plan: str, call_id: str) -> str:
+        """Asks about a plan that the model has put in a call, and returns the call's result."""
+        if not self._front_end.interactive:
+            raise ToolError("Nobody is here to approve a plan. Give it as your final answer.")
+        self._asked_this_turn = True
+        answer = await self._ask(plan, call_id)
+        if answer.mode:
+            return "The user approved the plan."
+        return (
+            _changes_wanted(answer)
+            or "The user has not approved the plan. Stop, and wait for their next message."
+        )
+
+    def offer(self, reply: str) -> None:
+        """Asks about a plan with which a turn has ended. The user may ignore the question and type on."""
+
+        async def ask() -> None:
+            answer = await self._ask(reply, "")
+            if not answer.mode and (changes := _changes_wanted(answer)):
+                await self._send(commands.Prompt(changes, shown=answer.feedback))
+
+        if self._front_end.interactive and not self._asked_this_turn and LOOKS_LIKE_A_PLAN.search(reply):
+            self._offer = asyncio.create_task(ask())
+
+    def withdraw(self) -> None:
+        self._asked_this_turn = False
+        if self._offer:
+            self._offer.cancel()
+
+    async def _ask(self, plan: str, call_id: str) -> commands.AnswerPlan:
+        modes = tuple(mode for mode in reversed(self._modes()) if mode not in ("plan", "bypassPermissions"))
+        question = partial(PlanProposed, plan=self._front_end.clean(plan), modes=modes, call_id=call_id)
+        answer = await self._front_end.questions.ask(question, commands.AnswerPlan)
+        if answer.mode:
+            text = "\n\n".join(filter(None, [APPROVED.format(plan=answer.plan or plan), answer.feedback]))
+            unchanged = not (answer.clean_context or answer.plan or answer.feedback)
+            go_ahead = commands.Prompt(text, shown="Carry out the plan." if unchanged else "", pinned=True)
+            fresh_start = [commands.NewConversation()] if answer.clean_context else []
+            await self._send(*fresh_start, commands.SetPermissionMode(answer.mode), go_ahead)
+        return answer
+
+
+def _changes_wanted(answer: commands.AnswerPlan) -> str:
+    edited = answer.plan and f"The user's edit of it:\n{answer.plan}"
+    if not (answer.feedback or edited):
+        return ""
+    return "\n".join(filter(None, ["The user wants the plan changed.", answer.feedback, edited]))

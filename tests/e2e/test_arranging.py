@@ -1,0 +1,57 @@
+"""--fork, --worktree, --add-dir and a message as an argument, through the real program."""
+
+import json
+import subprocess
+
+from tests.support.model_server import call
+
+JSON = ("--output-format", "json")
+EDITS = ("--permission-mode", "acceptEdits")
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
+
+
+def test_a_fork_leaves_the_original_as_it_was(swifty, server, home):
+    server.respond = lambda _: "Done."
+    first = json.loads(swifty("-p", *JSON, "The", "start.").stdout)["conversation_id"]
+    (log,) = home.glob(".swifty/sessions/*")
+    before = log.read_bytes()
+    second = json.loads(swifty("-c", "--fork", "-p", "A branch.", *JSON).stdout)["conversation_id"]
+    assert first != second and log.read_bytes() == before
+    assert "The start." in server.requests[1].text
+
+
+def test_a_worktree_takes_the_work_and_is_found_again(swifty, server, project):
+    git(project, "commit", "-qm", "Start", "--allow-empty")
+    server.script(call("WriteFile", file_path="new", content="x"), "Done.", "Again.")
+    assert swifty("--worktree", "fix/cart", *EDITS, "-p", "Write.").returncode == 0
+    tree = project.with_name("shop-fix-cart")
+    assert (tree / "new").exists() and not (project / "new").exists()
+    assert git(tree, "branch", "--show-current") == "fix/cart\n"
+    assert swifty("--worktree", "fix/cart", "-c", "-p", "More.").stdout == "Again.\n"
+    assert "Write." in server.requests[-1].text
+
+
+def test_an_added_folder_is_like_the_project_and_refusals_are_reported(swifty, server, tmp_path):
+    (tmp_path / "library").mkdir()
+    writes = [call("WriteFile", file_path=f"../{name}", content="x") for name in ("library/a", "elsewhere")]
+    server.script(*writes, "Done.")
+    run = swifty("--add-dir", "../library", *EDITS, *JSON, "-p", "Write.")
+    assert (tmp_path / "library/a").exists() and not (tmp_path / "elsewhere").exists()
+    assert str(tmp_path / "library") in str(server.requests[0].body)
+    (refused,) = json.loads(run.stdout)["refused"]
+    assert "elsewhere" in refused and refused in run.stderr
+
+
+def test_mistakes_are_named(swifty):
+    for arguments, cause in [
+        (["--add-dir", "nowhere"], "nowhere is not one"),
+        (["--fork"], "--fork goes with"),
+        (["--worktree", "fix the bug"], "cannot name a worktree"),
+        (["--worktree"], "git could not make"),
+    ]:
+        run = swifty("-p", "Go.", *arguments)
+        assert (run.returncode, cause in run.stderr) == (2, True), run.stderr

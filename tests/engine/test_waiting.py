@@ -1,0 +1,74 @@
+"""Turns in which time passes, or things happen outside them."""
+
+import os
+import threading
+
+import pytest
+
+from swifty_tui.protocol import commands, events
+from tests.support.model_server import call, say
+
+
+@pytest.mark.parametrize(
+    "poll",
+    [
+        [call("Bash", command="sleep 0.01; echo pending")],
+        [call("Bash", command="sleep 0.01"), call("Glob", pattern="*")],
+    ],
+)
+def test_polling_between_waits_is_not_a_loop(start, server, poll):
+    server.script(*poll * 8, "Done.")
+    start().finish()
+
+
+def test_waiting_on_a_quiet_job_is_not_a_loop(start, server):
+    server.script(call("StartJob", command="sleep 100"), *[call("ReadJob", job_id=1, wait=0.01)] * 8, "Done.")
+    start().finish()
+
+
+def test_a_changing_screenshot_is_not_a_loop(start, server, project):
+    from PIL import Image
+
+    def respond(request):
+        Image.new("L", (1, 1), server.count).save(project / "shot.png")
+        return call("ReadFile", file_path="shot.png") if server.count < 9 else "Done."
+
+    server.respond = respond
+    start(config={"vision": True}).finish()
+
+
+def test_the_user_and_the_model_hear_of_a_jobs_end(start, server, project):
+    job = "until [ -e go ]; do sleep 0.01; done; echo port in use; exit 3"
+    server.script(call("StartJob", command=job), "Started.", "I see.")
+    engine = start()
+    engine.finish()
+    (project / "go").touch()
+    ended = engine.wait(events.JobEnded)
+    assert (ended.job.exit_status, ended.tail.strip()) == (3, "port in use")
+    engine.finish("And now?")
+    last = server.requests[-1].messages[-1].text
+    assert "status 3" in last and "port in use" in last and last.endswith("And now?")
+
+
+def test_an_interrupt_does_not_wait_for_a_slow_git(start, server, tmp_path):
+    (tmp_path / "git").write_text(
+        "#!/bin/sh\ncase $* in *--literal-pathspecs*ls-files*) sleep 100;; esac\nexit 128\n"
+    )
+    (tmp_path / "git").chmod(0o755)
+    server.script(say("Thinking.", hold=threading.Event()))
+    engine = start(environment=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    engine.ask(commands.Prompt("Go on."), events.TextStreamed)
+    engine.send(commands.CompleteMention("a"))
+    assert engine.ask(commands.Interrupt(), events.TurnFinished).outcome == "interrupted"
+    assert not engine.all(events.MentionsCompleted)
+
+
+def test_a_renamed_project_stops_the_turn_and_is_not_made_again(start, server, project):
+    def respond(request):
+        project.rename(project.with_name("moved"))
+        return call("WriteFile", file_path="src/new.py", content="x")
+
+    server.respond = respond
+    end = start().turn()
+    assert end.outcome == "stopped" and "renamed" in end.reason
+    assert not project.exists()
