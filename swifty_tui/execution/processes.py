@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import selectors
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ GRACE_SECONDS = 0.1  # for output that trails an exit, and for cleaning up after
 WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 Listener = Callable[[bytes], None]
+Spawn = Callable[..., subprocess.Popen[bytes]]
 
 
 async def run_command(command: str, **options: Any) -> int | None:
@@ -36,6 +38,7 @@ async def run_program(
     on_output: Listener,
     on_errors: Listener | None = None,
     stdin: bytes = b"",
+    spawn: Spawn = subprocess.Popen,
 ) -> int | None:
     """Returns the exit status, or None after a time-out. Raises `OSError` if it cannot start.
 
@@ -43,8 +46,9 @@ async def run_program(
     listener ends everything that the program started. Otherwise its children may run until Swifty exits.
     """
     with _input_file(stdin) as source:
-        process = subprocess.Popen(
+        process = spawn(
             arguments,
+            executable=find_program(arguments[0], environment, cwd),
             cwd=cwd,
             env=environment,
             stdin=source,
@@ -70,6 +74,15 @@ async def run_program(
         raise
     finally:
         group.release(pipes.detach())
+
+
+def find_program(name: str, environment: Mapping[str, str], project: Path) -> str | None:
+    """Looks a program up on the PATH, preferring one outside the project, where a command could plant it."""
+    if "/" in name:
+        return name
+    folders = [folder for folder in os.get_exec_path(environment) if folder.startswith("/")]
+    outside_first = sorted(folders, key=lambda folder: folder.startswith(f"{project}/"))
+    return shutil.which(name, path=":".join(outside_first))
 
 
 @contextlib.contextmanager

@@ -11,11 +11,13 @@ import re
 from typing import TYPE_CHECKING, Literal
 
 from swifty_tui.base.record import Record
+from swifty_tui.execution import here_documents
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 MAX_DEPTH = 100
+MAX_HERE_DOCUMENTS = 30  # the line is parsed again for each
 DEVICES = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
 _PIECE = re.compile(r"""(?s)'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)|[^'"\\]+|.""")
 _EXPANDS = re.compile(r"`|\$[\w{(\[@*#?$!-]")
@@ -55,6 +57,7 @@ class Command(Record):
 class Redirect(Record):
     target: Word
     writes: bool
+    replaces: bool = False  # it writes, and does not append
 
 
 class Script(Record):
@@ -74,15 +77,37 @@ def _parser() -> "Parser":
 
 @functools.lru_cache(maxsize=32)
 def parse(line: str) -> Script:
+    line, offsets = _without_here_documents(line)
     source = line.encode(errors="replace")
     root = _parser().parse(source).root_node
-    reader = _Reader(source)
+    reader = _Reader(source, offsets)
     reader.visit(root, 0)
     reader.check_gap(0, root.start_byte)
     reader.check_gap(root.end_byte, len(source))
     odd = root.has_error or re.search(r"[\0\r\v\f]", line)
-    understood = reader.understood and not odd
+    understood = reader.understood and not odd and all(_is_redirection(root, at) for at in offsets)
     return Script(tuple(reader.commands), tuple(reader.redirects), understood, _leading_cds(line))
+
+
+def _without_here_documents(line: str) -> tuple[str, list[int]]:
+    """Turns each here-document into a redirection. Returns the new line and their offsets in bytes."""
+    offsets, at = [], 0
+    for _ in range(MAX_HERE_DOCUMENTS):
+        if not (operator := here_documents.OPERATOR.search(line, at)):
+            break
+        at = operator.start() + len("<<")
+        if changed := here_documents.as_redirection(line, operator):
+            offset = len(line[: operator.start()].encode(errors="replace"))
+            # The `<<` may be only part of a quoted text, a comment or a sum.
+            if _is_redirection(_parser().parse(changed.encode(errors="replace")).root_node, offset):
+                line = changed
+                offsets.append(offset)
+    return line, offsets
+
+
+def _is_redirection(root: "Node", offset: int) -> bool:
+    token = root.descendant_for_byte_range(offset, offset + 1)
+    return bool(token and token.type == "<" and token.parent and token.parent.type == "file_redirect")
 
 
 def _leading_cds(line: str) -> int:
@@ -120,8 +145,9 @@ def read_word(source: str) -> Word:
 
 
 class _Reader:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, here_documents_at: list[int]) -> None:
         self._source = source
+        self._here_documents_at = here_documents_at
         self.commands: list[Command] = []
         self.redirects: list[Redirect] = []
         self.understood = True
@@ -142,7 +168,7 @@ class _Reader:
             return
         self._take(node)
         children = node.children
-        if node.type not in ("string", "heredoc_body", "heredoc_redirect"):
+        if node.type not in ("string", "heredoc_redirect"):
             for left, right in itertools.pairwise(children):
                 self.check_gap(left.end_byte, right.start_byte)
                 self._reject_if(node.type in _UNBROKEN and left.end_byte != right.start_byte)
@@ -155,7 +181,7 @@ class _Reader:
         elif node.type == "file_redirect":
             self._take_redirect(node)
         elif node.type == "heredoc_redirect":
-            self._check_heredoc(node)
+            self.understood = False
         elif node.type in ("word", "string_content", "regex", "extglob_pattern"):
             unescaped = re.sub(r"(?s)\\.", "", self._text(node))
             self._reject_if(re.search(r"`|\$\(", unescaped))
@@ -209,24 +235,13 @@ class _Reader:
         targets = node.children_by_field_name("destination")
         # Words after the target are arguments of the command, which the grammar does not see.
         self._reject_if(len(targets) > (0 if operator.endswith("-") else 1))
+        if any(child.start_byte in self._here_documents_at for child in node.children):
+            self.commands += (
+                Command(variable, ()) for variable in re.findall(r"\$\{?\w+}?", self._text(node))
+            )
+            return
         for target in targets[:1]:
             word = read_word(self._text(target))
             is_descriptor = operator.endswith("&") and word.text.isdigit()
             if not is_descriptor and word.text not in DEVICES and target.type != "process_substitution":
-                self.redirects.append(Redirect(word, ">" in operator))
-
-    def _check_heredoc(self, node: "Node") -> None:
-        """The body must end where bash ends it, and hide no command."""
-        parts = {child.type: child for child in node.children}
-        if "heredoc_start" not in parts or "heredoc_end" not in parts or node.child_by_field_name("argument"):
-            self.understood = False
-            return
-        start, end = parts["heredoc_start"], parts["heredoc_end"]
-        opening = re.fullmatch(r"""(['"]?)([\w.-]+)\1""", self._text(start))
-        rest = self._source[start.end_byte : end.end_byte + 1].decode(errors="replace")
-        body = rest.removesuffix("\n").split("\n")[1:]
-        lines = [line.lstrip("\t") for line in body] if "<<-" in parts else body
-        self._reject_if(not opening or lines[-1:] != [opening[2]] or opening[2] in lines[:-1])
-        self._reject_if(opening and not opening[1] and re.search(r"`|\$[(\[]|\$\{(?!\w+})|\\\n", rest))
-        if opening and not opening[1] and (variable := re.search(r"\$\{?[A-Za-z_]\w*}?", rest)):
-            self.commands.append(Command(variable[0], ()))
+                self.redirects.append(Redirect(word, ">" in operator, operator.count(">") == 1))

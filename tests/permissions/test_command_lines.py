@@ -158,7 +158,7 @@ def test_a_deny_rule_sees_through_disguises(shop, mode):
     unclear = [
         "cat ${a:-<(rm x)}",
         *("r\\\nm x", "$X x", "sudo $X x", "git $VERB", "git pu{sh,}", "/bin/r? x", "echo push | xargs git"),
-        *("echo x | sh", 'sh -c "$X"', 'eval "$X"', "cat <<E\n`rm x`\nE", "echo `echo \\`rm x\\``", "ls 'a"),
+        *("echo x | sh", 'sh -c "$X"', 'eval "$X"', "cat <<E\n${a:-`rm x`}\nE", "echo `echo \\`rm x\\``", "ls 'a"),
     ]
     assert lines_without("ask", judge, unclear) == {}
     harmless = [

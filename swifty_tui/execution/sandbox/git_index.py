@@ -1,0 +1,70 @@
+"""Keeps git working in a sandbox that hides some of the files that it tracks.
+
+Git would take such a file for changed, and `git diff` would stop at it. So the sandbox shows a copy of the
+index in which those files are marked as unchanged.
+"""
+
+import asyncio
+import dataclasses
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+
+from swifty_tui.base.paths import git_folder, repository_root
+from swifty_tui.execution.processes import SHELL
+from swifty_tui.execution.sandbox.policy import Backend, SandboxPolicy, is_inside
+from swifty_tui.execution.sandbox.probe import run_confined
+
+TIMEOUT_SECONDS = 10
+# The arguments are the index, its copy and the hidden paths. It fails if none of them is tracked.
+MARK_UNCHANGED = """index=$1 copy=$2; shift 2
+git --literal-pathspecs ls-files -z -- "$@" > "$copy.names" && [ -s "$copy.names" ] &&
+cp -p "$index" "$copy" &&
+GIT_INDEX_FILE=$copy git update-index --assume-unchanged -z --stdin < "$copy.names"
+"""
+
+
+class IndexStandIn:
+    def __init__(self, project: Path) -> None:
+        self._root, self._git = repository_root(project), git_folder(project)
+        self._made_for: object = None
+        self._folder = ""
+        self._stand_ins: dict[str, str] = {}
+        self._lock = asyncio.Lock()
+
+    async def added_to(
+        self, policy: SandboxPolicy, backend: Backend, environment: Mapping[str, str]
+    ) -> SandboxPolicy:
+        if not self._root or not self._git or str(self._git) in policy.writable:
+            return policy
+        index = self._git / "index"
+        hidden = [path for path in policy.hidden if is_inside(path, [self._root])]
+        if not hidden or not index.is_file() or not is_inside(str(index), policy.readable):
+            return policy
+        async with self._lock:
+            if (state := (index.stat().st_ctime_ns, hidden)) != self._made_for:
+                copy = self._new_copy()
+                # Git may run programs that the repository names, so this too runs in the sandbox.
+                status = await run_confined(
+                    backend,
+                    dataclasses.replace(policy, writable=(*policy.writable, self._folder)),
+                    [SHELL, "-c", MARK_UNCHANGED, "mark", str(index), str(copy), *hidden],
+                    cwd=self._root,
+                    environment=environment,
+                    timeout=TIMEOUT_SECONDS,
+                    on_output=lambda _: None,
+                )
+                self._stand_ins = {str(index): str(copy)} if status == 0 and not copy.is_symlink() else {}
+                self._made_for = state
+        return dataclasses.replace(policy, stand_ins=self._stand_ins)
+
+    def _new_copy(self) -> Path:
+        """Returns a free path for the copy. A running job keeps the one that it has."""
+        if not self._folder:
+            self._folder = str(Path(tempfile.mkdtemp(prefix="swifty-index-")).resolve())
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        copy = Path(self._folder, "index")
+        copy.unlink(missing_ok=True)
+        return copy
