@@ -37,6 +37,15 @@ class PathExpander:
             arrives = for_good and all(os.access(f"{form}/.", os.X_OK) for form in forms)
             self.folders = list(dict.fromkeys(forms if arrives else [*self.folders, *forms]))
 
+    def existing_folders(self) -> list[str]:
+        return list(filter(os.path.isdir, self.folders))
+
+    def known_folders(self) -> list[str]:
+        """Like `existing_folders`, but raises if the line also goes somewhere that cannot be told."""
+        if self._folder_unknown:
+            raise UnknownFilesError
+        return self.existing_folders()
+
     def paths(self, word: Word) -> list[str]:
         if word.kind == "dynamic" or (self._folder_unknown and not word.text.startswith(("/", "~"))):
             raise UnknownFilesError

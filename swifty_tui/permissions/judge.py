@@ -1,42 +1,67 @@
 """The permissions of one project."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import msgspec
-
-from swifty_tui.base.paths import Home, write_private
+from swifty_tui.base.paths import Home
 from swifty_tui.config.rules import exact_rule
-from swifty_tui.config.schema import ConfigError, PermissionRule
+from swifty_tui.config.schema import PermissionRule
+from swifty_tui.permissions.grants import GrantStore
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.rules import ALLOW, RuleMatcher, Verdict, strictest_rule
-from swifty_tui.permissions.shell import judge_line
+from swifty_tui.permissions.shell import judge_confined_line, judge_line
 from swifty_tui.project.files import real_path
-from swifty_tui.protocol.values import PermissionMode
+from swifty_tui.protocol.values import Grant, PermissionMode
 from swifty_tui.tools.interface import Action
+
+AUTO_GRANT = Grant("auto mode", "project")
 
 
 class Permissions(Policy):
     """Judges every kind of action, and remembers what the user has allowed."""
 
     def __init__(
-        self, project: Path, home: Home, rules: Sequence[PermissionRule], mode: PermissionMode
+        self,
+        project: Path,
+        home: Home,
+        rules: Sequence[PermissionRule],
+        mode: PermissionMode,
+        added_folders: Iterable[Path] = (),
+        covers: Callable[[Path], bool] = lambda _: False,
     ) -> None:
-        super().__init__(real_path(project), home, mode)
-        self._store = home.project_state(project) / "permissions.json"
-        self.rules += (RuleMatcher(each.rule, each.effect, self.project, home) for each in rules)
-        try:
-            self._allow(self._stored())
-        except (OSError, ValueError) as error:
-            raise ConfigError(f"{home.shorten(self._store)}: {error}. Mend or delete the file.") from error
+        project = real_path(project)
+        self._store = GrantStore(project, home)
+        super().__init__(project, home, mode, self._store.root, tuple(map(real_path, added_folders)), covers)
+        self._configured = [
+            RuleMatcher(each.rule, each.effect, Path(each.root or project), home) for each in rules
+        ]
+        self._stored = self._store.load()
+        self.conversation_grants = []
 
-    def judge(self, action: Action) -> Verdict:
+    @property
+    def conversation_grants(self) -> list[str]:
+        return list(self._conversation_grants)
+
+    @conversation_grants.setter
+    def conversation_grants(self, rules: Iterable[str]) -> None:
+        self._conversation_grants = dict.fromkeys(rules)
+        self._gather_rules()
+
+    @property
+    def prefers_auto(self) -> bool:
+        """Whether the user has chosen auto mode for this project."""
+        return self._store.prefers_auto
+
+    def judge(self, action: Action, *, sandbox: bool = False) -> Verdict:
+        """With `sandbox`, a command that can be confined is judged as it would run there."""
         match action.kind:
             case "read":
                 return self.read(action.subject, action.tool)
             case "write":
                 return self.write(action.subject, action.tool)
+            case "shell" if sandbox and action.run_confined:
+                return judge_confined_line(action.subject, self)
             case "shell":
                 return judge_line(action.subject, self)
             case "fetch":
@@ -56,21 +81,34 @@ class Permissions(Policy):
         """Like `may_read`, within a folder outside the project whose search was approved."""
         return self.read(str(path), anywhere=True).effect == "allow"
 
-    def remember(self, rules: Iterable[str]) -> None:
-        """Allows these in this project from now on. They hold for this run even if `OSError` is raised."""
-        new = list(rules)
-        self._allow(new)
-        # Another copy of Swifty may have added its own since this one started.
-        merged = list(dict.fromkeys([*self._stored(), *new]))
-        write_private(self._store, msgspec.json.format(msgspec.json.encode(merged)) + b"\n")
+    def remember(self, rules: Sequence[str]) -> None:
+        """Allows these in this project from now on. Raises `OSError` or `ConfigError` if it cannot."""
+        self._store.add(rules)
+        self._stored = self._store.load()
+        self._gather_rules()
 
-    def _allow(self, rules: Iterable[str]) -> None:
-        self.rules += (RuleMatcher(rule, "allow", self.project, self.home) for rule in rules)
+    def remember_auto(self) -> None:
+        self._store.set_prefers_auto(True)
 
-    def _stored(self) -> list[str]:
-        if not self._store.exists():
-            return []
-        return msgspec.json.decode(self._store.read_text("utf-8-sig").strip() or "[]", type=list[str])
+    def grants(self) -> tuple[Grant, ...]:
+        for_now = [Grant(rule, "conversation") for rule in self._conversation_grants]
+        for_good = [Grant(rule, "project") for rule in dict.fromkeys(rule for rule, _ in self._stored)]
+        return (*for_now, *for_good, AUTO_GRANT) if self.prefers_auto else (*for_now, *for_good)
+
+    def revoke(self, grant: Grant) -> None:
+        if grant == AUTO_GRANT:
+            self._store.set_prefers_auto(False)
+        elif grant.scope == "conversation":
+            self._conversation_grants.pop(grant.rule, None)
+        else:
+            self._store.remove(grant.rule)
+            self._stored = self._store.load()
+        self._gather_rules()
+
+    def _gather_rules(self) -> None:
+        grants = [*self._stored, *((rule, self.grant_root) for rule in self._conversation_grants)]
+        granted = [RuleMatcher(rule, "allow", root, self.home, granted=True) for rule, root in grants]
+        self.rules = [*self._configured, *granted]
 
     def _by_rules(self, tool: str, subjects: list[str], default: Verdict) -> Verdict:
         rules = [r for r in self.rules if r.names(tool) and any(map(r.matches_text, subjects))]

@@ -1,13 +1,17 @@
 """The rules and the mode, and what they say about reading and writing a path."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from swifty_tui.base.paths import Home
+from swifty_tui.execution.sandbox.policy import Access, is_inside
 from swifty_tui.permissions.rules import (
     ALLOW,
+    GLOB,
+    GREP,
     READ,
     WRITE,
     WRITERS,
@@ -17,9 +21,9 @@ from swifty_tui.permissions.rules import (
     strictest,
     strictest_rule,
 )
-from swifty_tui.permissions.sensitive import is_protected, is_secret
+from swifty_tui.permissions.sensitive import PROTECTED_NAMES, is_protected, is_published, is_secret
 from swifty_tui.project.files import display_name
-from swifty_tui.project.tree import escape_glob
+from swifty_tui.project.globs import escape_glob
 from swifty_tui.protocol.values import PermissionMode
 
 PLAN_REFUSAL = Verdict("deny", "plan mode changes nothing: only reading and plainly read-only commands run")
@@ -30,8 +34,22 @@ class Policy:
     project: Path
     home: Home
     mode: PermissionMode
+    grant_root: Path  # from which the paths of new grants count
+    added_folders: tuple[Path, ...]  # treated like the project
+    covers: Callable[[Path], bool]  # whether a checkpoint could bring this path back
     rules: list[RuleMatcher] = field(default_factory=list)
     readable: tuple[Path, ...] = ()  # files and folders outside the project that are free to read
+    temporary: Path | None = None  # the conversation's own temporary folder
+    own_logs: set[str] = field(default_factory=set)  # files that a command's output was sent to
+    protected_names: tuple[str, ...] = PROTECTED_NAMES
+
+    @property
+    def work_folders(self) -> tuple[Path, ...]:
+        return self.project, *self.added_folders
+
+    @property
+    def scratch_folders(self) -> list[str]:
+        return [os.path.realpath(self.temporary)] if self.temporary else []
 
     @property
     def bypasses(self) -> bool:
@@ -43,9 +61,9 @@ class Policy:
     def allowing(self, *tools: str) -> list[RuleMatcher]:
         return [rule for rule in self.rules if not rule.restricts and rule.names(*tools)]
 
-    def ask(self, reason: str, rule: str) -> Verdict:
+    def ask(self, reason: str, rule: str, conversation_rule: str = "") -> Verdict:
         """Returns a question that no rule of the user's demands, and that bypass mode therefore skips."""
-        return ALLOW if self.bypasses else question(reason, rule)
+        return ALLOW if self.bypasses else question(reason, rule, conversation_rule)
 
     def read(
         self, path: str, tool: str = READ, *, anywhere: bool = False, names_only: bool = False
@@ -56,16 +74,14 @@ class Policy:
         if ruled := _by_path_rules(self.restricting(tool, READ), names):
             return ruled
         allowed = [rule for rule in self.allowing(tool, READ) if rule.matches_path(real)]
+        if not names_only and tool != GLOB:
+            # Earlier versions granted ReadFile on the whole home folder for `ls ~`. That allows only listing.
+            allowed = [rule for rule in allowed if not self._grants_home(rule)]
         if not names_only and self._is_sensitive(names, is_secret):
             if not any(self._names_explicitly(rule, real, is_secret) for rule in allowed):
-                return self.ask(f"{self._shown(path)} may hold secrets", self._rule_for(READ, real))
-        elif not (
-            anywhere
-            or allowed
-            or _inside(real, [self.project])
-            or _inside(real, map(os.path.realpath, self.readable))
-        ):
-            return self.ask(f"{self._shown(real)} is outside the project", self._rule_around(READ, real))
+                return self.ask(f"{self.shown(path)} may hold secrets", self._rule_for(READ, real))
+        elif not (anywhere or allowed or self._is_free_to_read(real)):
+            return self.ask(f"{self.shown(real)} is outside the project", self._rule_around(tool, real))
         return ALLOW
 
     def read_all(self, real_paths: Iterable[str]) -> Verdict:
@@ -83,9 +99,7 @@ class Policy:
         names = {real, os.path.normpath(path)}
         if self.mode == "plan":
             return PLAN_REFUSAL
-        # A rule on a path holds for both tools; one on a whole tool holds for that tool.
-        restrictions = [r for r in self.restricting(*WRITERS) if r.names(tool) or not r.matches_all]
-        if ruled := _by_path_rules(restrictions, names):
+        if ruled := _by_path_rules(self._write_restrictions(tool), names):
             return ruled
         allowed = [
             r
@@ -95,40 +109,78 @@ class Policy:
         if self._is_sensitive(names, is_protected):
             if any(self._names_explicitly(rule, real, is_protected) for rule in allowed):
                 return ALLOW
-            reason = f"{self._shown(path)} holds secrets or settings that can run programs"
+            reason = f"{self.shown(path)} holds secrets or settings that can run programs"
             return self.ask(reason, self._rule_for(tool, real))
         if anywhere or allowed:
             return ALLOW
-        if not _inside(real, [self.project]):
-            return self.ask(f"{self._shown(real)} is outside the project", self._rule_for(tool, real))
-        return (
-            ALLOW if self.mode == "acceptEdits" else self.ask(f"changes {self._shown(real)}", f"{tool}(./**)")
-        )
+        if is_inside(real, self.scratch_folders):
+            return ALLOW
+        folder = next((each for each in self.work_folders if is_inside(real, [each])), None)
+        if not folder:
+            return self.ask(f"{self.shown(real)} is outside the project", self._rule_for(tool, real))
+        if self.mode in ("acceptEdits", "auto"):
+            return ALLOW
+        all_edits = f"{tool}({self._pattern_for(str(folder))}/**)"
+        return self.ask(f"changes {self.shown(real)}", self._rule_for(tool, real), all_edits)
+
+    def access(self, path: str) -> Access:
+        """What a confined command may do with a path, which it cannot stop to ask about."""
+        if any(rule.matches_path(path) for rule in self._sandbox_rules[0]):
+            return "none"
+        name = self.relative(path)
+        if is_protected(name) and not is_published(name):
+            return "none" if is_secret(name) else "read"
+        return "read" if any(rule.matches_path(path) for rule in self._sandbox_rules[1]) else "write"
+
+    def restricted_folders(self) -> list[str]:
+        return [start for rules in self._sandbox_rules for rule in rules for start in rule.anchors]
+
+    @functools.cached_property
+    def _sandbox_rules(self) -> tuple[list[RuleMatcher], list[RuleMatcher]]:
+        """The rules against reading and against writing. No answer changes them."""
+        return self.restricting(READ), self._write_restrictions(WRITE)
+
+    def _write_restrictions(self, tool: str) -> list[RuleMatcher]:
+        """A rule on a path holds for both tools that write, and one on a whole tool for that tool."""
+        return [rule for rule in self.restricting(*WRITERS) if rule.names(tool) or not rule.matches_all]
+
+    def _is_free_to_read(self, path: str) -> bool:
+        return is_inside(path, self.work_folders) or is_inside(path, map(os.path.realpath, self.readable))
+
+    def _grants_home(self, rule: RuleMatcher) -> bool:
+        return rule.granted and rule.names(READ) and rule.matches_path(os.path.realpath(self.home.folder))
+
+    def relative(self, path: str) -> str:
+        """Returns the path without the project's own, whose folders say nothing about the files in it."""
+        for folder in (self.project, *self.added_folders, self.temporary):
+            if folder and f"{path}/".startswith(f"{folder}/"):
+                return path[len(str(folder)) + 1 :]
+        return path
 
     def _is_sensitive(self, names: Iterable[str], test: Callable[[str], bool]) -> bool:
-        """Applies the test to each name, ignoring the folders above the project."""
-        return any(test(name.removeprefix(f"{self.project}/")) for name in names if name != str(self.project))
+        return any(map(test, map(self.relative, names)))
 
     def _names_explicitly(self, rule: RuleMatcher, path: str, test: Callable[[str], bool]) -> bool:
         """Whether an allow rule names this sensitive file or its kind. A wider rule does not open it."""
         return test(rule.pattern) or (rule.is_exact and not rule.matches_path(str(Path(path).parent)))
 
-    def _shown(self, path: str) -> str:
+    def shown(self, path: str) -> str:
         return display_name(Path(path), self.project, self.home)
 
     def _rule_for(self, tool: str, path: str) -> str:
-        name = self._shown(path)
-        return f"{tool}({'' if name.startswith(('/', '~/')) else './'}{escape_glob(name)})"
+        return f"{tool}({self._pattern_for(path)})"
+
+    def _pattern_for(self, path: str) -> str:
+        name = display_name(Path(path), self.grant_root, self.home)
+        return escape_glob(name if name == "." or name.startswith(("/", "~/")) else f"./{name}")
 
     def _rule_around(self, tool: str, path: str) -> str:
         """Returns a rule for the file's folder, or for the file alone if that is as wide as `~`."""
         folder = Path(path) if os.path.isdir(path) else Path(path).parent  # noqa: PTH112
-        return self._rule_for(tool, path if self.home.folder.is_relative_to(folder) else str(folder))
+        if not self.home.folder.resolve().is_relative_to(folder):
+            return self._rule_for(GLOB if tool == GLOB else READ, str(folder))
+        return self._rule_for(tool if tool in (GLOB, GREP) else READ, path)
 
 
 def _by_path_rules(rules: list[RuleMatcher], names: set[str]) -> Verdict | None:
     return strictest_rule(rule for rule in rules if any(map(rule.matches_path, names)))
-
-
-def _inside(path: str, folders: Iterable[str | Path]) -> bool:
-    return any(f"{path}/".startswith(f"{str(folder).rstrip('/')}/") for folder in folders)

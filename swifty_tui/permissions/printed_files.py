@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from swifty_tui.base.paths import repository_root
+from swifty_tui.execution.processes import find_program
 from swifty_tui.execution.shell_syntax import Command
 from swifty_tui.permissions.expansion import UnknownFilesError, bounded
 from swifty_tui.permissions.read_only import Options, ReadOnlyCommand
@@ -39,18 +41,31 @@ def git_may_run_programs(folder: str) -> bool:
 def printed_by_git(arguments: list[str], folder: str) -> list[str]:
     """The files whose content a read-only git command would print."""
     subcommand, *rest = arguments
+    if subcommand in ("diff", "show", "cat-file") and _names_blob(rest, folder):
+        raise UnknownFilesError
     wants_patch = any(re.match(r"-(?!-)\w*[puU]|--(?:patch|unified|word-diff|check)", word) for word in rest)
     by_default = subcommand in ("diff", "show") and not _SUMMARIES & set(rest)
     if subcommand not in ("diff", "show", "log") or not (wants_patch or by_default):
         return []
     # These would garble the list of names, or cannot be combined with it.
-    clashing = re.compile(r"-s$|--(?:graph|oneline|format|pretty|check|name-status|no-patch|quiet)")
+    clashing = re.compile(
+        r"-s$|-M|--(?:find-renames|graph|oneline|format|pretty|check|name-status|no-patch|quiet)"
+    )
     quiet = [] if subcommand == "diff" else ["--format="]
     kept = [word for word in rest if not clashing.match(word)]
-    names = output_of(["git", subcommand, "--name-only", "-z", *quiet, *kept], folder)
+    # With no renames, a secret that has been renamed is also listed under its old name.
+    names = output_of(["git", subcommand, "--name-only", "--no-renames", "-z", *quiet, *kept], folder)
     top = output_of(["git", "rev-parse", "--show-toplevel"], folder)
     # `git show REVISION:PATH` prints content even now, but its path is judged as a word of the command.
     return [f"{top.strip() or folder}/{name.strip()}" for name in set(names.split("\0")[:-1])]
+
+
+def _names_blob(arguments: list[str], folder: str) -> bool:
+    """Whether an argument names a file's content by its hash or a tag, which does not say whose it is."""
+    names = "".join(f"{word}^{{}}\n" for word in arguments if not word.startswith("-") and ":" not in word)
+    return bool(names) and "blob" in output_of(
+        ["git", "cat-file", "--batch-check=%(objecttype)"], folder, names
+    ).split("\n")
 
 
 def searches_folders(command: Command) -> bool:
@@ -98,13 +113,15 @@ def _walk(folder: str, skipped: Collection[str]) -> Iterator[str]:
         yield from (f"{parent}/{name}" for name in names)
 
 
-def output_of(arguments: list[str], folder: str) -> str:
+def output_of(arguments: list[str], folder: str, stdin: str = "") -> str:
     """Runs a program and returns its output. A program that is not installed prints nothing."""
     try:
         done = subprocess.run(
             arguments,
             cwd=folder,
-            stdin=subprocess.DEVNULL,
+            executable=find_program(arguments[0], os.environ, repository_root(Path(folder)) or Path(folder)),
+            env={**os.environ, "LANGUAGE": "en"},
+            input=os.fsencode(stdin),
             capture_output=True,
             timeout=QUERY_SECONDS,
             start_new_session=True,

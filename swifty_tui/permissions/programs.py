@@ -1,5 +1,6 @@
 """What common programs do with their arguments, and how widely "always" may allow each."""
 
+import itertools
 import re
 from pathlib import PurePath
 
@@ -21,7 +22,9 @@ _LAUNCHING = {
     "sort": re.compile(r"--compress-program"),
 }
 _HAS_SUBCOMMANDS = re.compile(
-    r"git|gh|npm|pnpm|yarn|bun|cargo|go|pip3?|uv|poetry|docker|kubectl|make|brew|apt(?:-get)?|dotnet"
+    r"git|gh|glab|hg|svn|jj|npm|pnpm|yarn|bun|cargo|go|pip3?|uv|poetry|conda|dotnet|brew|apt(?:-get)?"
+    r"|make|just|rake|mvn|gradlew?|docker(?:-compose)?|podman|kubectl|helm|terraform|tofu|pulumi|systemctl"
+    r"|alembic|prisma"
 )
 # The words that say what a command does: the program, and the subcommand or the tool that it is to run.
 _RUNNER = re.compile(r"(?:(?:uv|poetry) run|(?:npm|pnpm|yarn|bundle) exec|npx|uvx) (?=\w)")
@@ -33,9 +36,63 @@ _TASK = re.compile(
 # With any arguments these could do anything.
 _OPEN_ENDED = re.compile(
     r"""(?x) python[\d.]* | node | deno | ruby | perl | php | awk | curl | wget | rsync | scp | echo
-    | kill | pkill | chown | git\ (?:config|branch|tag|stash|remote|submodule|bisect) | gh\ api
+    | aws | gcloud | az | psql | mysql | sqlite3 | mongosh | redis-cli | tar | unzip | patch | gzip
+    | shred | unlink | kill | killall | pkill | chown | crontab
+    | git\ (?:config|branch|tag|stash|remote|submodule|bisect) | gh\ api
     | (?:docker(?:\ compose)?|kubectl|uv|poetry|npm|pnpm|yarn|bun)\ (?:run|exec|dlx|x)"""
 )
+_INTERPRETER = re.compile(r"python[\d.]*|node|deno|ruby|perl|php|(?:ba|z|da)?sh|psql|mysql|sqlite3")
+# Options and verbs with which almost any program destroys more, or skips a safeguard.
+_HARMFUL_OPTION = re.compile(
+    r"--(?:force|hard|delete|prune|purge|remove|volumes|global|system|admin|amend|no-verify|unsafe|auto-approve"
+    r"|overwrite|break-system|basetemp|all$|yes$)|-(?:auto-approve|destroy|delete|[yg])$|-[a-z]?f[a-z]?$"
+)
+_HARMFUL_VERB = re.compile(
+    r"(?:^|[:_-])(?:rm|rmi|remove|delete|destroy|drop|prune|purge|clean|clear|reset|flush|wipe|uninstall|down"
+    r"|downgrade|kill|apply|deploy|publish|unpublish)(?:$|[:_-])"
+)
+# The git commands that can lose work, each with the arguments with which it cannot.
+_NAME = r"[\w@][\w./@~^-]*"
+_SAFE_GIT = {
+    "push": rf"-[uqvn]|--(?:set-upstream|dry-run|quiet|verbose)|{_NAME}",
+    "fetch": rf"-[qv]|--(?:all|tags|quiet|verbose|depth=\d+)|{_NAME}",
+    "reset": rf"-q|--(?:soft|mixed|quiet)?|\.|{_NAME}",
+    "switch": rf"-[cq]?|--(?:create|detach)|{_NAME}",
+    # No argument makes these safe: in `git checkout x`, x may be a file whose changes are then gone.
+    **dict.fromkeys(("checkout", "restore", "clean", "rm", "rebase", "gc", "prune", "reflog"), "(?!)"),
+    **dict.fromkeys(("update-ref", "filter-branch", "filter-repo", "read-tree", "checkout-index"), "(?!)"),
+}
+
+
+def may_do_harm(command: Command) -> bool:
+    """Whether the arguments make this worse than its task usually is. No grant with a `*` covers that."""
+    program, arguments = PurePath(command.program).name, command.texts[1:]
+    is_unknown = any(word.kind == "dynamic" for word in command.words)
+    if program == "git" and arguments and arguments[0] in _SAFE_GIT:
+        subcommand, *rest = arguments
+        if subcommand == "clean" and rest and re.fullmatch(r"-[dxX]*n[dxX]*|--dry-run", rest[0]):
+            return is_unknown or any(text.startswith("--no") for text in rest)
+        if subcommand == "checkout" and rest[:1] == ["-b"]:
+            subcommand, rest = "switch", rest[1:]
+        return not all(re.fullmatch(_SAFE_GIT[subcommand], text) for text in rest)
+    is_commit = command.texts[:2] == ["git", "commit"]
+    skips_hooks = is_commit and any(re.match(r"-[aqsv]*n", text) for text in arguments)
+    # A message, a path or a test's name, as in `pytest -k delete`, may hold any word.
+    pairs = itertools.pairwise(command.texts)
+    verbs = [text for before, text in pairs if not re.fullmatch(r"-a?m|-[kt]|-run", before)]
+    has_verb = any(_HARMFUL_VERB.search(verb) for verb in verbs if not re.search(r"^-|[/. ]", verb))
+    return has_verb or skips_hooks or any(map(_HARMFUL_OPTION.match, arguments))
+
+
+def runs_its_input(command: Command) -> bool:
+    """Whether this is an interpreter whose words do not say what it will run."""
+    operands = [text for text in command.texts[1:] if text == "-" or not text.startswith("-")]
+    is_query = {"--version", "-V", "--help"} & set(command.texts)
+    return (
+        bool(_INTERPRETER.fullmatch(PurePath(command.program).name))
+        and operands[:1] in ([], ["-"])
+        and not is_query
+    )
 
 
 def launching_options(command: Command) -> list[str]:

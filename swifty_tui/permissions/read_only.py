@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from swifty_tui.base.record import Record
 from swifty_tui.execution.shell_syntax import Command, read_word
 
+MAX_GIT_WORDS = 100
 Options = tuple[tuple[str, str], ...]  # each with its dashes, and its value
 
 
@@ -100,6 +101,7 @@ USAGES = {
     "git merge-base": Usage(long="is-ancestor"),
     "git rev-parse": Usage(long="abbrev-ref short show-toplevel git-dir verify is-inside-work-tree"),
     "git ls-files": Usage("cdmo", long="cached modified others exclude-standard"),
+    "git cat-file": Usage("ptse"),
     "git ls-tree": Usage("dr", long="name-only"),
 }
 TAKE_NO_FILES = frozenset({"echo", "printf", "basename", "dirname", "which", "sleep", "tr", "true", "false"})
@@ -137,6 +139,18 @@ def as_read_only(command: Command) -> ReadOnlyCommand | None:
     if globs and command.program in ("uniq", "cd", "test", "printf"):
         return None
     return ReadOnlyCommand() if command.program in TAKE_NO_FILES else reading
+
+
+def known_part_of_git(command: Command) -> Command | None:
+    """Returns a git command that shows files, without the words that would make it more than reading."""
+    words = [word for word in command.words if word.text != "--no-pager" and word.kind != "dynamic"]
+    if len(words) < 2 or words[1].text not in ("diff", "show", "log", "cat-file"):
+        return None
+    known = Command("", tuple(words[:2]))
+    for word in words[2:MAX_GIT_WORDS]:
+        longer = Command("", (*known.words, word))
+        known = longer if as_read_only(longer) else known
+    return known
 
 
 def _read_listed(texts: list[str]) -> ReadOnlyCommand | None:

@@ -12,10 +12,10 @@ from typing import Literal
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.config.rules import parse_rule
-from swifty_tui.project.tree import escape_glob, glob_regex
+from swifty_tui.project.globs import compile_globs, escape_glob
 
 # The names under which rules know the tools.
-READ, WRITE, EDIT, BASH = "ReadFile", "WriteFile", "EditFile", "Bash"
+READ, GLOB, GREP, WRITE, EDIT, BASH = "ReadFile", "Glob", "Grep", "WriteFile", "EditFile", "Bash"
 WRITERS = (WRITE, EDIT)
 _WILDCARD = re.compile(r"(?<!\\)\*")
 Effect = Literal["allow", "ask", "deny"]
@@ -26,13 +26,15 @@ class Verdict(Record):
     reason: str = ""
     # What "always" would remember. Empty if a rule of the user's asks, since no allow rule beats that.
     always_rules: tuple[str, ...] = ()
+    conversation_rules: tuple[str, ...] = ()  # what "for this conversation" would allow, which may be more
+    confined: bool = False  # the command is to run in the sandbox
 
 
 ALLOW = Verdict("allow")
 
 
-def question(reason: str, rule: str) -> Verdict:
-    return Verdict("ask", reason, (rule,))
+def question(reason: str, rule: str, conversation_rule: str = "") -> Verdict:
+    return Verdict("ask", reason, (rule,), (conversation_rule or rule,))
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
@@ -48,22 +50,23 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     reason = "; ".join(list(dict.fromkeys(each.reason for each in questions))[:4])
     if not all(each.always_rules for each in questions):
         return Verdict("ask", reason)
-    return Verdict(
-        "ask", reason, tuple(dict.fromkeys(rule for each in questions for rule in each.always_rules))
-    )
+    always = dict.fromkeys(rule for each in questions for rule in each.always_rules)
+    for_now = dict.fromkeys(rule for each in questions for rule in each.conversation_rules)
+    return Verdict("ask", reason, tuple(always), tuple(for_now))
 
 
 class RuleMatcher:
     """One rule. Deny and ask rules match generously, allow rules strictly."""
 
-    def __init__(self, text: str, effect: Effect, project: Path, home: Home) -> None:
+    def __init__(self, text: str, effect: Effect, root: Path, home: Home, *, granted: bool = False) -> None:
+        """Relative paths count from `root`. A `granted` rule came from an answer, not from a file."""
         rule = parse_rule(text)
+        self.granted = granted
         self.text, self.effect, self.pattern = text, effect, rule.pattern
         self.restricts = effect != "allow"
-        self._project = project
+        self._root = root
         self._home = home
-        name = re.sub("_+", "_+", rule.tool) if self.restricts else rule.tool
-        self._name = re.compile(name.replace("*", ".*"))
+        self._name = re.compile(fnmatch.translate(self._comparable(rule.tool)))
         self._literals = [piece.replace(r"\*", "*") for piece in _WILDCARD.split(rule.pattern)]
         self.is_exact = len(self._literals) == 1
         self.matches_all = not any(self._literals)
@@ -74,7 +77,11 @@ class RuleMatcher:
         return Verdict(self.effect, f"the rule {self.text} {verb} this")
 
     def names(self, *tools: str) -> bool:
-        return any(map(self._name.fullmatch, tools))
+        return any(self._name.match(self._comparable(tool)) for tool in tools)
+
+    def _comparable(self, name: str) -> str:
+        """For a deny or ask rule, a run of underscores equals any other."""
+        return re.sub("_+", "_", name) if self.restricts else name
 
     @functools.cached_property
     def _text_regex(self) -> re.Pattern[str]:
@@ -94,29 +101,26 @@ class RuleMatcher:
         return fixed.startswith(start) or (not self.is_exact and start.startswith(fixed))
 
     @functools.cached_property
-    def _path_regex(self) -> re.Pattern[str]:
+    def anchors(self) -> dict[str, str]:
+        """Maps the fixed start of a path pattern, as written and with its links resolved, to the rest."""
         pattern = self.pattern.rstrip("/") or "/"
         if "/" not in pattern and pattern not in ("~", ".", ".."):
-            root = Path("/") if self.restricts else self._project
-            patterns = {f"{escape_glob(str(root).rstrip('/'))}/**/{pattern}"}
-        else:
-            patterns = _anchored(pattern, self._project, self._home)
-        body = "|".join(glob_regex(each.removesuffix("/**").rstrip("/")) for each in patterns)
-        # A rule on a folder covers what is in it. On macOS another case names the same file.
-        return re.compile(rf"(?s)(?:{body})(?:/.*)?", re.IGNORECASE if self.restricts else 0)
+            return {"/" if self.restricts else str(self._root): f"**/{pattern}"}
+        fixed = re.split(r"[*?\[\\]", pattern)[0]
+        if fixed != pattern:
+            fixed = fixed[: fixed.rfind("/") + 1]
+        start = self._root / self._home.expand(fixed)
+        return {form(start): pattern[len(fixed) :] for form in (os.path.normpath, os.path.realpath)}
+
+    @functools.cached_property
+    def _path_regex(self) -> re.Pattern[str]:
+        patterns = (f"{escape_glob(start).rstrip('/')}/{rest}" for start, rest in self.anchors.items())
+        folders = [pattern.removesuffix("/**").rstrip("/") for pattern in patterns]
+        # On macOS another case names the same file.
+        return compile_globs(folders, ignore_case=self.restricts, with_contents=True)
 
     def matches_path(self, path: str) -> bool:
         return self.matches_all or bool(self._path_regex.fullmatch(path))
-
-
-def _anchored(pattern: str, project: Path, home: Home) -> set[str]:
-    """The absolute pattern, as written and with the links in its fixed part resolved."""
-    fixed = re.split(r"[*?\[\\]", pattern)[0]
-    if fixed != pattern:
-        fixed = fixed[: fixed.rfind("/") + 1]
-    base = project / home.expand(fixed)
-    rest = pattern[len(fixed) :]
-    return {f"{escape_glob(form(base)).rstrip('/')}/{rest}" for form in (os.path.normpath, os.path.realpath)}
 
 
 def strictest_rule(rules: Iterable[RuleMatcher]) -> Verdict | None:

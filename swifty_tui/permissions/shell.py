@@ -12,9 +12,16 @@ from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.rules import ALLOW, BASH, RuleMatcher, Verdict, question, strictest
 from swifty_tui.permissions.shell_files import FileJudge
 
+UNCHECKABLE = Verdict("ask", "what this runs cannot be told, so it cannot be checked against your rules")
+
 
 def judge_line(line: str, policy: Policy) -> Verdict:
     return _LineJudge(line.strip(), policy).judge()
+
+
+def judge_confined_line(line: str, policy: Policy) -> Verdict:
+    """Judges a line that can run in the sandbox. The verdict says whether it is to."""
+    return _LineJudge(line.strip(), policy).judge_confined()
 
 
 class _LineJudge:
@@ -30,16 +37,31 @@ class _LineJudge:
 
     def judge(self) -> Verdict:
         verdicts = list(self._by_restrictions(self._nested))
+        if not self._nested.understood and self._files.has_path_rules:
+            verdicts.append(UNCHECKABLE)
         if not self._policy.bypasses:
             verdicts += self._by_commands(self._script)
         if self._files.has_path_rules or not self._policy.bypasses:
             verdicts += self._files.verdicts()
+        return self._combined(verdicts)
+
+    def judge_confined(self) -> Verdict:
+        rulings = list(self._files.rulings())
+        if strictest(rulings).effect == "ask":
+            # The sandbox would withhold the file even after a yes.
+            return self.judge()
+        beyond = self._files.beyond_the_sandbox(self._is_allowed)
+        return replace(
+            self._combined([*self._by_restrictions(self._nested), *rulings, *beyond]), confined=True
+        )
+
+    def _combined(self, verdicts: list[Verdict]) -> Verdict:
         if any(rule.is_exact and rule.matches_text(self._line) for rule in self._allow_rules):
             # The user has allowed this very line, which answers every default question about it.
             verdicts = [verdict for verdict in verdicts if not verdict.always_rules]
         verdict = strictest(verdicts)
         if self._line_rule in verdict.always_rules:
-            return Verdict("ask", verdict.reason, (self._line_rule,))
+            return question(verdict.reason, self._line_rule)
         return verdict
 
     def _by_restrictions(self, nested: Script) -> Iterator[Verdict]:
@@ -48,8 +70,8 @@ class _LineJudge:
                 yield rule.verdict
             elif any(_might_match(rule, part) for part in nested.commands):
                 yield Verdict("ask", f"once expanded, this may match the rule {rule.text}")
-        if not nested.understood and (self._restrictions or self._files.has_path_rules):
-            yield Verdict("ask", "what this runs cannot be told, so it cannot be checked against your rules")
+        if not nested.understood and self._restrictions:
+            yield UNCHECKABLE
 
     def _by_commands(self, script: Script) -> Iterator[Verdict]:
         if not script.understood and self._policy.mode == "plan":
@@ -78,15 +100,23 @@ class _LineJudge:
         return self._allows_all or any(
             any(map(rule.matches_text, forms)) and all(option in rule.pattern for option in launching)
             for rule in self._allow_rules
+            if not rule.granted or _grant_holds(rule, command)
         )
 
     def _suggestion(self, written: Command, command: Command) -> str:
         if not command.words or command.words[0].kind != "plain" or programs.launching_options(command):
             return self._line_rule
-        if not (length := programs.task_length(command)):
+        if programs.may_do_harm(command) or not (length := programs.task_length(command)):
+            if programs.runs_its_input(command) or "<<" in self._line:
+                return self._line_rule
             # With its quotes, or `rm '*'` would allow `rm *`.
             return exact_rule(BASH, written.source)
         return f"{BASH}({escape(_with_assignments(replace(command, words=command.words[:length])))} *)"
+
+
+def _grant_holds(grant: RuleMatcher, command: Command) -> bool:
+    """Whether a grant that matches covers the command. It covers no more harm than the user was shown."""
+    return not programs.runs_its_input(command) and (grant.is_exact or not programs.may_do_harm(command))
 
 
 def _with_git_folders(script: Script) -> Script:

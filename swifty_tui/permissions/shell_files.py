@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from swifty_tui.execution.sandbox.policy import is_inside
 from swifty_tui.execution.shell_syntax import DEVICES, Command, Redirect, Script, Word
 from swifty_tui.permissions import programs, read_only
 from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
+from swifty_tui.permissions.losses import Losses
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.printed_files import (
     git_may_run_programs,
@@ -15,7 +17,7 @@ from swifty_tui.permissions.printed_files import (
     searches_folders,
 )
 from swifty_tui.permissions.read_only import ReadOnlyCommand
-from swifty_tui.permissions.rules import ALLOW, READ, WRITERS, Verdict, strictest
+from swifty_tui.permissions.rules import ALLOW, READ, WRITERS, Verdict, question, strictest
 
 
 class FileJudge:
@@ -23,6 +25,7 @@ class FileJudge:
         self._script, self._policy, self._line_rule, self._allows_all = script, policy, line_rule, allows_all
         self.has_path_rules = bool(policy.restricting(READ, *WRITERS))
         self._expander = PathExpander(policy.project, policy.home)
+        self._losses = Losses(script, self._expander, policy)
         self._git_runs_programs: bool | None = None
         for at, command in enumerate(script.commands):
             if command.program in ("cd", "pushd"):
@@ -43,13 +46,10 @@ class FileJudge:
                     if any(path.split("/")[-depth].startswith("-") for path in self._expander.paths(word)):
                         return False
             if command.program == "git" and self._git_runs_programs is None:
-                self._git_runs_programs = any(map(git_may_run_programs, self._existing_folders()))
+                self._git_runs_programs = any(map(git_may_run_programs, self._expander.existing_folders()))
         except UnknownFilesError:
             return False
         return not (command.program == "git" and self._git_runs_programs)
-
-    def _existing_folders(self) -> list[str]:
-        return list(filter(os.path.isdir, self._expander.folders))
 
     def stays_inside(self, command: Command, reading: ReadOnlyCommand) -> Verdict:
         try:
@@ -61,19 +61,83 @@ class FileJudge:
                 paths = [path for word in words for path in self._expander.paths(word)]
         except UnknownFilesError:
             return self._unknown(command.program)
-        if command.program in programs.SHOW_NO_CONTENT:
-            return strictest(self._policy.read(path, names_only=True) for path in paths)
-        return strictest(self._policy.read(path) for path in paths if path not in DEVICES)
+        names_only = command.program in programs.SHOW_NO_CONTENT
+        verdict = strictest(
+            self._policy.read(path, names_only=names_only) for path in paths if path not in DEVICES
+        )
+        # A rule on the folder would open every file in it, which is more than a listing or one search shows.
+        if verdict.always_rules and (names_only or any(map(os.path.isdir, paths))):
+            return question(verdict.reason, self._line_rule)
+        return verdict
 
     def verdicts(self) -> Iterator[Verdict]:
         """Judges the line's files by the rules on paths, which hold even for a command that is allowed."""
         for redirect in self._script.redirects:
             yield self._by_redirect(redirect)
+            if not self._allows_all and not self._policy.bypasses:
+                yield self._by_overwriting(redirect)
         for command in self._script.commands:
             try:
                 yield from self._by_named_files(command)
             except UnknownFilesError:
                 yield self._unknown(command.program)
+
+    def rulings(self) -> Iterator[Verdict]:
+        """Yields what the user's deny and ask rules say of the files that the line names."""
+        policy = self._policy
+        named = [(each.target, each.writes, not each.writes) for each in self._script.redirects]
+        for command in self._script.commands:
+            reading = read_only.as_read_only(command)
+            changes = command.program in programs.CHANGE_FILES and not reading
+            named += ((word, changes, True) for word in _file_words(command, reading))
+        for word, writes, reads in named if self.has_path_rules else ():
+            for path in self._named_paths(word, must_know=False):
+                found = [policy.write(path, anywhere=True)] if writes and policy.mode != "plan" else []
+                found += [policy.read(path, anywhere=True)] if reads and os.path.lexists(path) else []
+                yield from (verdict for verdict in found if not verdict.always_rules)
+
+    def beyond_the_sandbox(self, is_allowed: Callable[[Command], bool]) -> Iterator[Verdict]:
+        """Judges what the sandbox would not stop: losing a file for good, and git printing a secret."""
+        for command in self._script.commands:
+            if command.program == "git":
+                yield from self._by_git_history(command)
+            is_harmless = self._policy.mode == "plan" or is_allowed(command)
+            if not is_harmless and (lost := self._losses.by_command(command)):
+                yield self._loss_question(lost)
+        if self._policy.mode != "plan" and not self._allows_all:
+            yield from (self._by_overwriting(redirect, confined=True) for redirect in self._script.redirects)
+
+    def _by_git_history(self, command: Command) -> Iterator[Verdict]:
+        """The sandbox hides a secret's file, but not the copies of it that git holds."""
+        for word in command.words:
+            if ":" in word.text and " " not in word.text:
+                yield from (
+                    self._policy.read(path, anywhere=True)
+                    for path in self._named_paths(word, must_know=False)[-1:]
+                )
+        if known := read_only.known_part_of_git(command):
+            try:
+                if not self.is_harmless(known) and known.texts[1] in ("show", "log", "cat-file"):
+                    raise UnknownFilesError
+                yield from self._by_printed_files(known)
+            except UnknownFilesError:
+                yield self._unknown("git")
+
+    def _by_printed_files(self, git: Command) -> Iterator[Verdict]:
+        for folder in self._expander.existing_folders() if self.is_harmless(git) else ():
+            yield self._policy.read_all(printed_by_git(read_only.without_no_pager(git.texts)[1:], folder))
+
+    def _by_overwriting(self, redirect: Redirect, *, confined: bool = False) -> Verdict:
+        lost = self._losses.by_redirect(redirect.target) if redirect.replaces else None
+        if not lost or (confined and not is_inside(lost, self._policy.work_folders)):
+            return ALLOW
+        is_allowed = any(
+            not rule.granted and rule.matches_path(lost) for rule in self._policy.allowing(*WRITERS)
+        )
+        return ALLOW if is_allowed else self._loss_question(lost)
+
+    def _loss_question(self, path: str) -> Verdict:
+        return question(f"may destroy {self._policy.shown(path)}, which no checkpoint holds", self._line_rule)
 
     def _by_redirect(self, redirect: Redirect) -> Verdict:
         if redirect.writes and self._policy.mode == "plan":
@@ -93,7 +157,7 @@ class FileJudge:
         changes = program in programs.CHANGE_FILES and not reading
         names_only = program in programs.SHOW_NO_CONTENT
         is_about_files = changes or (program in read_only.USAGES and not names_only)
-        words = [word for word in command.words[1:] if not reading or word.text in reading.files]
+        words = _file_words(command, reading)
         # Plain words first: they must be judged even if a later one turns out to be unknowable.
         for word in sorted(words, key=lambda word: word.kind != "plain"):
             for path in self._named_paths(word, must_know=is_about_files):
@@ -103,10 +167,8 @@ class FileJudge:
                     yield self._policy.read(path, anywhere=True, names_only=names_only)
         if searches_folders(command):
             yield self._policy.read_all(self._searched(command, words, reading))
-        elif program == "git" and reading and self.is_harmless(command):
-            for folder in self._existing_folders():
-                arguments = read_only.without_no_pager(command.texts)[1:]
-                yield self._policy.read_all(printed_by_git(arguments, folder))
+        elif program == "git" and reading:
+            yield from self._by_printed_files(command)
 
     def _named_paths(self, word: Word, *, must_know: bool) -> list[str]:
         """Returns the paths that a word may name, including the x in `--file=x`, `@x` and `HEAD:x`."""
@@ -126,6 +188,13 @@ class FileJudge:
         """Yields the files that a search reads without naming them."""
         named = [path for word in words for path in self._expander.paths(word) if os.path.lexists(path)]
         here = command.program != "diff" and not (reading.files if reading else named)
-        for start in self._existing_folders():
+        for start in self._expander.existing_folders():
             for target in filter(os.path.isdir, [start] if here else named):
                 yield from searched_files(command.program, reading, target, start)
+
+
+def _file_words(command: Command, reading: ReadOnlyCommand | None) -> list[Word]:
+    """Returns the arguments that may name files."""
+    if command.program in read_only.TAKE_NO_FILES:
+        return []
+    return [word for word in command.words[1:] if not reading or word.text in reading.files]

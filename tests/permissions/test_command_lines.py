@@ -1,12 +1,13 @@
 import os
-import random
 import shutil
 import subprocess
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from swifty_tui.execution.processes import SHELL
-from tests.support.permissions import effect, permissions, verdict
+from tests.support.permissions import effect, git, lines_without, permissions, verdict
 
 
 @pytest.fixture
@@ -16,15 +17,6 @@ def shop(project):
         (project / name).write_text("x\n")
     (project / "src/out").symlink_to(project.parent)
     return project
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
-
-
-def lines_without(expected, judge, lines):
-    return {line: found for line in lines if (found := effect(judge, line)) not in expected.split()}
 
 
 FREE = [
@@ -145,7 +137,13 @@ def test_a_deny_rule_sees_through_disguises(shop, mode):
     denied = [
         *("git push", "ls && git  'push' -f", "/usr/bin/git -C src push", "A=1 \\rm x", "r''m x"),
         *("env -i A=1 rm x", "sudo -u me rm x", "ls | xargs -n1 rm", "time nice rm x", "command rm x"),
-        *("sh -c 'ls; rm x'", "sudo bash -lc \"sh -c 'rm x'\"", "eval rm x", "env -S 'rm x'"),
+        *(
+            "cat <<E\n`rm x`\nE",
+            "sh -c 'ls; rm x'",
+            "sudo bash -lc \"sh -c 'rm x'\"",
+            "eval rm x",
+            "env -S 'rm x'",
+        ),
         *(
             "find . -exec rm {} +",
             "echo $(rm x)",
@@ -158,7 +156,14 @@ def test_a_deny_rule_sees_through_disguises(shop, mode):
     unclear = [
         "cat ${a:-<(rm x)}",
         *("r\\\nm x", "$X x", "sudo $X x", "git $VERB", "git pu{sh,}", "/bin/r? x", "echo push | xargs git"),
-        *("echo x | sh", 'sh -c "$X"', 'eval "$X"', "cat <<E\n${a:-`rm x`}\nE", "echo `echo \\`rm x\\``", "ls 'a"),
+        *(
+            "echo x | sh",
+            'sh -c "$X"',
+            'eval "$X"',
+            "cat <<E\n${a:-`rm x`}\nE",
+            "echo `echo \\`rm x\\``",
+            "ls 'a",
+        ),
     ]
     assert lines_without("ask", judge, unclear) == {}
     harmless = [
@@ -237,58 +242,109 @@ def test_a_file_named_like_an_option_spoils_a_glob(shop):
     assert effect(permissions(shop), "sort *.txt") == "ask"
 
 
-def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path):
+@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
+def test_here_documents_are_parsed(shop, mode):
+    judge = permissions(shop, mode, allow=["Bash(python3 *)", "Bash(git commit *)"], deny=["Bash(rm *)"])
+    free = [
+        *(
+            "python3 - <<'EOF'\nprint(1 << 2)\nEOF",
+            "git commit -F - <<'EOF'\nrm `x`\r\nEOF\n",
+            "cat <<'E'\nE",
+        ),
+        *("cat <<\\EOF\n$x\nEOF", 'cat <<"THE END"\nx\nTHE END', "cat <<-E\n\tx\n\tE", "cat <<E; ls\nx\nE"),
+        *("cat <<'E'\nEX\n  E\nE", "cat <<A && cat <<B\nrm x\nA\nrm y\nB", "cat <<E\n\\$(rm x) $(pwd)\nE"),
+        "cd src && python3 - a <<PY 2>&1 | tail -3\nprint('é' & 1)\nPY\ncat ../a.txt",
+        "git commit -m \"$(cat <<'EOF'\nIt's (a) `rm`\nEOF\n)\"",
+    ]
+    assert lines_without("allow", judge, free) == {}
+    denied = ["cat <<E\nx\nE\nrm x", "cat <<E\n$(rm x)\nE", "cat <<E\nE\\\n\nrm x\nE", "echo '<<E '\nrm x\nE"]
+    assert lines_without("deny", judge, denied) == {}
+    assert effect(judge, "echo $(cat <<E\nE)\nrm x\nE\n)") != "allow"
+
+
+@pytest.mark.parametrize(
+    "shown", ["git diff --cached", "git show BLOB", "git cat-file -p BLOB", "git show HEAD:.env"]
+)
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_git_is_asked_about_when_it_would_print_a_secret_under_another_name(shop, shown, sandbox):
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Start")
+    git(shop, "mv", ".env", "notes")
+    line = shown.replace("BLOB", git(shop, "rev-parse", "HEAD:.env"))
+    assert effect(permissions(shop, "auto"), line, sandbox=sandbox) == "ask"
+
+
+PIECES = [
+    *(
+        "mark",
+        " mark",
+        " mark ",
+        "echo ",
+        "ls ",
+        "cat ",
+        " ",
+        "a",
+        ";",
+        "\n",
+        "\n",
+        "|",
+        "&&",
+        "#",
+        "\\",
+        "'",
+    ),
+    *('"', "`", "$(", ")", "(", "{", "}", "${a:-", "$", "\\\n", "<", "=", "\t", "!", " - "),
+    *("<<E", "<<'E'", "<<-E", "<<\\E", " <<E\n", "\nE", "\nE\n", "$(mark)", "\nmark\n"),
+]
+
+
+@settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.randoms(use_true_random=True))
+def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path, chance):
     """Random lines are judged, and those that pass are given to the real shell."""
     (tmp_path / "mark").write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
     (tmp_path / "mark").chmod(0o755)
     environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    pieces = [
-        *(
-            "mark",
-            " mark",
-            " mark ",
-            "echo ",
-            "ls ",
-            "cat ",
-            " ",
-            "a",
-            ";",
-            "\n",
-            "\n",
-            "|",
-            "&&",
-            "#",
-            "\\",
-            "'",
-        ),
-        *(
-            '"',
-            "`",
-            "$(",
-            ")",
-            "(",
-            "{",
-            "}",
-            "${a:-",
-            "$",
-            "<<E",
-            "<<'E'",
-            "\nE",
-            "\\\n",
-            "<",
-            "=",
-            "\t",
-            "!",
-        ),
-    ]
-    judges = [permissions(shop), permissions(shop, "bypassPermissions", deny=["Bash(mark *)"])]
-    chance, passed = random.Random(1), 0
-    for _ in range(3000):
+    default, denying = permissions(shop), permissions(shop, "auto", deny=["Bash(mark *)"])
+    for _ in range(30):
         line = chance.choice(["echo ", "ls", "cat "]) + "".join(
-            chance.choices(pieces, k=chance.randint(2, 8))
+            chance.choices(PIECES, k=chance.randint(2, 8))
         )
-        if "mark" in line and any(effect(judge, line) == "allow" for judge in judges):
-            passed += 1
+        if "mark" in line and "allow" in (effect(default, line), effect(denying, line, sandbox=True)):
             subprocess.run([SHELL, "-c", line], cwd=shop, env=environment, input=b"", capture_output=True)
             assert not (tmp_path / "ran").exists(), repr(line)
-    assert passed > 50
+
+
+WORDS = [
+    *("rm", "mv", "cp", "git", "clean", "show", "find", "xargs", "sed", "dd", "cd", "for f in", "do", "done"),
+    *(
+        "-exec",
+        "-delete",
+        "-i",
+        "-t",
+        "-C",
+        "--",
+        "{}",
+        "+",
+        "of=",
+        ".",
+        "..",
+        "/",
+        "~",
+        "*",
+        "[",
+        "$f",
+        "f=",
+    ),
+    *("src", "a.txt", ".env", ">", "|", ";", "''", "x" * 300, "\udcff", "é"),
+]
+
+
+@settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.sampled_from(WORDS) | st.text(max_size=3), min_size=1, max_size=7).map(" ".join))
+def test_any_line_gets_a_verdict_whose_rules_answer_it(shop, line):
+    for mode, sandbox in [("default", False), ("auto", True)]:
+        judge = permissions(shop, mode)
+        if line.strip() and (rules := verdict(judge, line, sandbox=sandbox).conversation_rules):
+            judge.conversation_grants = rules
+            assert effect(judge, line, sandbox=sandbox) == "allow"

@@ -125,3 +125,36 @@ def test_a_damaged_store_is_named(project):
     (scratch_home().project_state(project) / "permissions.json").write_text("[oops")
     with pytest.raises(ConfigError, match=r"permissions\.json"):
         permissions(project)
+
+
+def test_copies_and_other_tools_secrets_are_secrets(project):
+    judge = permissions(project)
+    secrets = [".env~", "#.env#", ".tls.key.swp", "prod.env.bak", "terraform.tfvars", "a.auto.tfvars.json"]
+    secrets += [
+        "terraform.tfstate.backup",
+        "secrets.yaml",
+        "k8s/db-secret.yml",
+        "secrets.prod.json",
+        ".htpasswd",
+    ]
+    ordinary = [
+        "secrets.py",
+        "a.py~",
+        "main.tf",
+        "terraform.tfvars.example",
+        "secrets.example.yaml",
+        "notes.bak",
+    ]
+    assert [name for name in secrets + ordinary if judge.may_read(project / name)] == ordinary
+
+
+def test_no_rule_takes_long_to_match(project):
+    """With backtracking, each of these would take years."""
+    stars = "*0" * 30
+    judge = permissions(
+        project, deny=[f"ReadFile(**/{stars}.json)", f"{stars}x", f"Bash({stars}x)", "_" * 40 + "x"]
+    )
+    assert judge.may_read(project / ("0" * 200))
+    assert (
+        effect(judge, "0" * 200) == effect(judge, "{}", "0" * 200) == effect(judge, "{}", "_" * 200) == "ask"
+    )
