@@ -62,7 +62,7 @@ def apply_edits(data: bytes, edits: Sequence[Edit]) -> tuple[bytes, str]:
 
 def find_once(data: bytes, text: str) -> re.Match[bytes] | None:
     """Returns the match of `text` if there is exactly one."""
-    pattern = re.compile(_any_line_ends(text))
+    pattern = re.compile(_any_line_ends(text, data))
     first = pattern.search(data)
     return first if first and not _occurs_again(first) else None
 
@@ -71,9 +71,12 @@ def _encoded(text: str) -> bytes:
     return text.replace("\r\n", "\n").encode()
 
 
-def _any_line_ends(text: str) -> bytes:
-    """Returns an expression for `text` in which a line break matches LF and CRLF alike."""
-    return rb"\r?\n".join(map(re.escape, _encoded(text).split(b"\n")))
+def _any_line_ends(text: str, data: bytes) -> bytes:
+    """Returns an expression for `text` in which a line break matches the LF and CRLF of `data` alike."""
+    # Plain text is found in linear time, so only a file with both kinds gets a real expression.
+    crlf = data.count(b"\r\n")
+    line_end = b"\n" if not crlf else b"\r\n" if crlf == data.count(b"\n") else rb"\r?\n"
+    return line_end.join(map(re.escape, _encoded(text).split(b"\n")))
 
 
 def _occurs_again(match: re.Match[bytes]) -> bool:
@@ -91,7 +94,7 @@ def _replace(data: bytes, edit: Edit) -> tuple[bytes, str]:
             "old_string is empty. To add text, give a line of the file as old_string, and that "
             "line with the added text as new_string."
         )
-    pattern = re.compile(_any_line_ends(edit.old_string))
+    pattern = re.compile(_any_line_ends(edit.old_string, data))
     first = _search(pattern, data, 0, edit)
     if not edit.replace_all and _occurs_again(first):
         raise _ambiguous(first, "Add text around it, or set replace_all.")
@@ -107,11 +110,13 @@ def _replace_lines(data: bytes, hunk: Edit, start: int) -> tuple[bytes, str, int
     added_end = b"" if data[-1:] in b"\n" else b"\r\n" if b"\r\n" in data else b"\n"
     data += added_end
     for header in hunk.below or ():
-        if not (line := re.compile(rb"(?m)^[ \t]*+" + _any_line_ends(header) + rb".*\n").search(data, start)):
+        if not (
+            line := re.compile(rb"(?m)^[ \t]*+" + _any_line_ends(header, data) + rb".*\n").search(data, start)
+        ):
             raise ToolError(f"No line starts with {header!r} below the earlier changes.")
         start = line.start() if hunk.old_string.lstrip().startswith(header) else line.end()
     anywhere = hunk.old_string or hunk.below
-    pattern = re.compile(rb"(?m)^" + _any_line_ends(hunk.old_string) if anywhere else rb"\Z")
+    pattern = re.compile(rb"(?m)^" + _any_line_ends(hunk.old_string, data) if anywhere else rb"\Z")
     match = _search(pattern, data, start, hunk)
     if hunk.old_string and not hunk.below and _occurs_again(match):
         raise _ambiguous(match, "Add lines around it.")

@@ -144,6 +144,7 @@ class ToolContext:
     unsaved_text: Callable[[Path], Awaitable[str | None]] = _no_editor
 
     def locate(self, name: str) -> Path:
+        files.require_project(self.project)
         return files.locate(name, self.project, self.home)
 
     def display_name(self, path: Path) -> str:

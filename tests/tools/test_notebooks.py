@@ -27,7 +27,6 @@ async def test_a_notebook_is_read_and_edited_as_its_cells(project, indent):
         '[Cell 1, markdown]\n# Größe\n[Cell 2, code]\nx = "a"\nplot(x)\n'
         "[Output]\n<Figure>\n[image/png left out]\nKeyError"
     )
-    assert not page.facts.read.whole
     await bench.call(EditFile(), file_path="a.ipynb", old_string='"a"\nplot', new_string='"b"\ny = 1\nshow')
     await bench.call(EditFile(), file_path="a.ipynb", old_string="python3", new_string="julia")
     assert file.read_text() == notebook('x = "b"\ny = 1\nshow(x)', indent, "julia")

@@ -6,7 +6,7 @@ import pytest
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.permissions import Permissions
-from swifty_tui.tools.builtin.search import NO_FILES, Glob, Grep
+from swifty_tui.tools.builtin.search import NO_FILES, WITHOUT_PERL, Glob, Grep
 from tests.support.home import scratch_home
 from tests.support.tools import KEY, new_file, run_tool, tool_context
 
@@ -164,3 +164,14 @@ async def test_a_glob_with_many_stars_ends(project):
     assert await rows(Glob(), project, pattern="**/*0*0*0*0*0*0*0*0*0*0*.json") == [NO_FILES]
     with pytest.raises(ToolError, match="at most 1,000"):
         await rows(Glob(), project, pattern="{" * 100_000)
+
+
+async def test_grep_says_when_git_has_no_perl_expressions(project, tmp_path, monkeypatch):
+    (project / "a.txt").write_text("needle\n")
+    git = tmp_path / "bin/git"
+    git.parent.mkdir()
+    refusal = "echo 'fatal: not compiled with USE_LIBPCRE' >&2; exit 128"
+    git.write_text(f'#!/bin/sh\ncase " $* " in *" -P "*) {refusal};; esac\nexec {shutil.which("git")} "$@"\n')
+    git.chmod(0o755)
+    monkeypatch.setenv("PATH", str(git.parent), prepend=":")
+    assert await rows(Grep(), project, pattern="ne+dle") == ["a.txt:1:needle", WITHOUT_PERL]

@@ -3,7 +3,6 @@
 import asyncio
 import bisect
 import codecs
-import dataclasses
 import difflib
 import io
 import itertools
@@ -11,6 +10,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
@@ -113,12 +114,8 @@ def _read(path: Path, unsaved: bytes | None, offset: int, limit: int, context: T
 def _page_of_bytes(data: bytes, path: Path, offset: int, limit: int, context: ToolContext) -> ToolOutput:
     cells = notebooks.read_cells(data) if path.suffix == notebooks.SUFFIX else []
     file = io.BytesIO(notebooks.show_cells(cells).encode() if cells else data)
-    page = _page(file, files.scan_stream(file), path, offset, limit, context)
-    if not cells:
-        return page
-    # The cells are not all of the file, so they count as none of its lines: WriteFile would lose the rest.
-    read = FileRead(str(path), files.version_of(data), 0, 0, whole=False)
-    return dataclasses.replace(page, facts=ResultFacts(read=read, document=True))
+    scan = replace(files.scan_stream(file), version=files.version_of(data))
+    return _page(file, scan, path, offset, limit, context)
 
 
 def _is_saved_output(path: Path, home: Home) -> bool:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.execution.processes import Listener
 from swifty_tui.project import files
 from swifty_tui.project.globs import compile_globs, expand_braces
 from swifty_tui.project.tree import Tree, open_tree, split_includes
@@ -24,6 +23,7 @@ MAX_GLOB_CHARS = 1_000
 SHOWN_LINE_CHARS = 300
 KEPT_LINE_BYTES = 16 << 20
 PIECE_BYTES = 32 << 20
+WITHOUT_PERL = "[This git lacks Perl-style expressions, so the pattern was read as POSIX extended.]"
 NO_FILES = "No files match. Glob sees only names, and skips ignored folders unless path names one."
 WITHOUT_PATH = "Call again without path to search the whole project."
 NOT_PERMITTED = "reading them needs permission"
@@ -148,7 +148,7 @@ class Grep:
             async with open_tree(folder, context.project, context.environment) as tree:
                 if is_folder:
                     scope = ["-I", "--exclude-standard", "--", *tree.pathspecs(include)]
-                    await _git_grep(tree, pattern, scope, partial(matches.add, tree.root, 0))
+                    await _git_grep(tree, pattern, scope, matches, tree.root)
                     utf16 = await asyncio.to_thread(_utf16_files, target, await tree.files(), include)
                 elif _starts_as_utf16(target):
                     utf16 = [target]
@@ -159,7 +159,7 @@ class Grep:
         notes = _skip_note(skipped, NOT_PERMITTED, context) + _skip_note(
             filter(readable, utf16), NOT_UTF8, context
         )
-        return ToolOutput("\n".join([*(matches.rows or ["No matches."]), *notes]))
+        return ToolOutput("\n".join([*(matches.rows or ["No matches."]), *matches.notes, *notes]))
 
 
 def _utf16_files(folder: Path, listing: bytes, include: str) -> list[Path]:
@@ -183,12 +183,12 @@ async def _grep_file(path: Path, environment: Mapping[str, str], pattern: str, m
     scope = ["--text", "--", f":(literal){path.name}"]
     if path.stat().st_size <= PIECE_BYTES:
         tree = Tree(path.parent, path.parent, environment)
-        await _git_grep(tree, pattern, scope, partial(matches.add, path.parent, 0))
+        await _git_grep(tree, pattern, scope, matches, path.parent)
         return
     with path.open("rb") as file, tempfile.TemporaryDirectory(prefix="swifty-") as name:
         tree, lines_before = Tree(Path(name), Path(name), environment), 0
         while (lines := await asyncio.to_thread(_copy_piece, file, tree.root / path.name)) is not None:
-            await _git_grep(tree, pattern, scope, partial(matches.add, path.parent, lines_before))
+            await _git_grep(tree, pattern, scope, matches, path.parent, lines_before)
             lines_before += lines
 
 
@@ -199,13 +199,22 @@ def _copy_piece(file: BinaryIO, copy: Path) -> int | None:
     return piece.count(b"\n") if piece else None
 
 
-async def _git_grep(tree: Tree, pattern: str, scope: list[str], on_output: Listener) -> None:
+async def _git_grep(
+    tree: Tree, pattern: str, scope: list[str], matches: "_Matches", root: Path, lines_before: int = 0
+) -> None:
+    on_output = partial(matches.add, root, lines_before)
     command = ["grep", "--no-index", "--no-color", "--no-full-name", "-z", "-n", "--column"]
     # Files with CRLF or a byte order mark must match as clean ones do.
     perl = re.sub(r"^(\(\?\w+\))?\^", lambda start: start[0] + "(?:\ufeff)?", pattern)
     perl = f"(*ANYCRLF){perl}" if "$" in pattern else perl
     locale = "C" if pattern.isascii() else UTF8_LOCALE
-    await tree.git([*command, "-P", "-e", perl, *scope], on_output, LC_ALL=locale)
+    try:
+        await tree.git([*command, "-P", "-e", perl, *scope], on_output, LC_ALL=locale)
+    except ToolError as error:
+        if "USE_LIBPCRE" not in str(error):
+            raise
+        matches.notes = [WITHOUT_PERL]
+        await tree.git([*command, "-E", "-e", pattern, *scope], on_output, LC_ALL=locale)
 
 
 class _TooManyMatches(Exception):
@@ -220,6 +229,7 @@ class _Matches:
         self._pending = bytearray()
         self._names: dict[bytes, str | None] = {}
         self.rows: list[str] = []
+        self.notes: list[str] = []
         self.skipped: set[Path] = set()
 
     def add(self, root: Path, lines_before: int, chunk: bytes) -> None:

@@ -12,7 +12,7 @@ from swifty_tui.base.text import format_bytes
 from swifty_tui.project import files
 from swifty_tui.project.diffs import unified_diff
 from swifty_tui.tools import notebooks
-from swifty_tui.tools.builtin.read import ReadFile, missing_file, read_page, unsaved_content
+from swifty_tui.tools.builtin.read import DEFAULT_LINES, ReadFile, missing_file, read_page, unsaved_content
 from swifty_tui.tools.edits import Edit, apply_edits, find_once
 from swifty_tui.tools.interface import (
     Action,
@@ -27,7 +27,7 @@ from swifty_tui.tools.interface import (
 )
 
 MAX_FILE_BYTES = 100 << 20
-# A refusal shows this many lines. In a longer file, they start a little above the text to replace.
+# A refused edit shows this many lines. In a longer file, they start a little above the text to replace.
 SHOWN_LINES = 200
 LINES_ABOVE = 40
 KEEP_THE_REST = (
@@ -62,7 +62,7 @@ class WriteFile:
         if file.content is None:
             return file.write(self.spec.name, content, f"created, {size}")
         if why := file.why_unknown():
-            return file.show(why, KEEP_THE_REST)
+            return file.show(why, KEEP_THE_REST, DEFAULT_LINES)
         if file.content and not file.context.has_seen_all(file.target, files.version_of(file.content)):
             raise ToolError(
                 f"Nothing was changed: you have seen only part of {file.name}, and WriteFile would replace "
@@ -98,7 +98,7 @@ class EditFile:
         olds = [str(edit.get("old_string", "")) for edit in written] or [""]
         if (why := file.why_unknown()) and not all(map(file.was_seen, olds)):
             next_step = "Now call EditFile again, with an old_string copied from this text."
-            return file.show(why, next_step, near=olds[0])
+            return file.show(why, next_step, SHOWN_LINES, near=olds[0])
         edits = [Edit.parse(edit) for edit in written or [{}]]
         edit = notebooks.edit_cells if file.target.suffix == notebooks.SUFFIX else apply_edits
         return file.write(self.spec.name, *edit(file.content, edits))
@@ -149,20 +149,20 @@ class _File:
         # Otherwise edits could be used to guess at a file that the model may not read.
         return bool(seen and self.context.may_read(self.path) and find_once(self.content or b"", text))
 
-    def show(self, why: str, next_step: str, near: str = "") -> Action:
+    def show(self, why: str, next_step: str, lines: int, near: str = "") -> Action:
         """Refuses the change, and reads the file in its place. Rules and hooks judge that as a ReadFile."""
         content, context = self.content or b"", self.context
         if not context.may_read(self.path):
             raise ToolError(f"Nothing was changed, because {why}. Read it with ReadFile first.")
         line = 1
-        if content.count(b"\n") > SHOWN_LINES and (match := find_once(content, near)):
+        if content.count(b"\n") > lines and (match := find_once(content, near)):
             line = max(1, content.count(b"\n", 0, match.start()) - LINES_ABOVE)
         # Half the usual room, so that the page and the words around it are never spilled.
         smaller = replace(context, max_chars=context.max_chars // 2, max_tokens=context.max_tokens // 2)
 
         async def run() -> ToolOutput:
             try:
-                page = await read_page(self.target, line, SHOWN_LINES, smaller)
+                page = await read_page(self.target, line, lines, smaller)
             except ToolError as error:
                 raise ToolError(f"Nothing was changed, because {why}. {error}") from error
             text = f"Nothing was changed, because {why}. It holds:\n{page.text}\n{next_step}"
