@@ -147,7 +147,7 @@ async def test_only_an_end_that_no_call_saw_is_reported(project):
     context = tool_context(project, jobs=jobs)
     await run_tool(StartJob(), context, command="sleep 100")
     await run_tool(StartJob(), context, command="until [ -e go ]; do sleep 0.05; done; echo broken; exit 3")
-    assert (await run_tool(ReadJob(), context, job_id=1, wait=1)).waited
+    assert (await run_tool(ReadJob(), context, job_id=1, wait=0.01)).waited
     assert not (await run_tool(ReadJob(), context, job_id=1)).waited
     await run_tool(StopJob(), context, job_id=1)
     (project / "go").touch()

@@ -27,7 +27,6 @@ from swifty_tui.tools.interface import (
 MAX_RUNNING = 16
 MAX_WAIT_SECONDS = 600
 FIRST_LOOK_SECONDS = 0.5  # long enough to see a command fail at once
-REAL_WAIT_SECONDS = 1  # looking again after less than this is a loop, not waiting
 STOPPED = 143  # as a shell reports SIGTERM
 NOT_STARTED = 126
 
@@ -129,7 +128,7 @@ class _Running:
         self.unread = seen.continued(context) if status is None else Capture(context)
         if status is None:
             output = seen.finish(f"[Job {self.row.job_id} is running]")
-            return dataclasses.replace(output, waited=wait >= REAL_WAIT_SECONDS)
+            return dataclasses.replace(output, waited=wait > 0)
         if self.task.cancelled():
             return seen.finish(f"[Job {self.row.job_id} was stopped]")
         last_line = f"[Job {self.row.job_id} ended with exit status {status}]"
