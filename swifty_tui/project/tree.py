@@ -11,8 +11,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import repository_root
 from swifty_tui.execution.processes import Listener, run_program
 from swifty_tui.project.files import as_text, explained
-from swifty_tui.project.globs import compile_globs, expand_braces
-from swifty_tui.project.globs import escape_glob as escape_glob
+from swifty_tui.project.globs import escape_glob, expand_braces
 
 TIMEOUT_SECONDS = 60
 # Git reads the whole of a file to find that it is binary, unless it is told. And a project's own
@@ -108,7 +107,3 @@ def split_includes(include: str) -> tuple[list[str], list[str]]:
     given = [one.strip() for choice in expand_braces(include) for one in choice.split(",")]
     wanted = [one for one in given if one and not one.startswith("!")] or ["*"]
     return [anchored(one) for one in wanted], [anchored(one[1:]) for one in given if one.startswith("!")]
-
-
-def glob_regex(pattern: str) -> str:
-    return compile_globs([pattern]).pattern
