@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from swifty_tui.base.paths import Home, write_private
-from swifty_tui.config.models import ROUTE_KEYS
+from swifty_tui.config.models import ROUTE_KEYS, provider_of
 from swifty_tui.config.other_clients import SECTIONS
 from swifty_tui.config.schema import ConfigError, ModelSettings, ServerSettings
 from swifty_tui.config.settings import VariableError, expand, split_settings
@@ -22,12 +22,15 @@ UNWRAPPED = 1 << 30
 
 
 def save_model(settings: ModelSettings, home: Home, environment: Mapping[str, str]) -> None:
-    """Makes this the default model. The previous model's URL, key and limits go with it."""
+    """Makes this the default model. Headers and a key command stay only if its address is the same."""
     with _editing(home) as draft:
         before = draft.root().entries("the file")
+        kept = {"headers"} if settings.api_key else {"headers", "api_key_command"}
+        if not _has_address_of(before, settings, environment):
+            kept.clear()
         for key, value in msgspec.structs.asdict(settings).items():
             if value in (None, {}):
-                if key in ROUTE_KEYS or "model" in before:
+                if key not in kept and (key in ROUTE_KEYS or "model" in before):
                     draft.remove(key)
             elif key not in before or not _expands_to(before[key], value, environment):
                 draft.put(key, value)
@@ -62,10 +65,16 @@ def remove_server(name: str, home: Home) -> None:
             draft.remove(name, section)
 
 
+def _has_address_of(before: dict[str, Node], settings: ModelSettings, environment: Mapping[str, str]) -> bool:
+    if "base_url" in before or settings.base_url:
+        return "base_url" in before and _expands_to(before["base_url"], settings.base_url, environment)
+    return "model" not in before or provider_of(str(before["model"].value)) == provider_of(settings.model)
+
+
 def _expands_to(node: Node, value: object, environment: Mapping[str, str]) -> bool:
     """Tells whether the file already gives this value, perhaps through a variable, which is then kept."""
     try:
-        return expand(node, environment).value == str(value)
+        return node.value == value or expand(node, environment).plain() in (value, str(value))
     except VariableError:
         return False
 

@@ -6,15 +6,31 @@ from swifty_tui.base.record import Record
 
 _RULE = re.compile(r"([^()]*)(?:\((.*)\))?", re.DOTALL)
 _NAME = re.compile(r"[\w*.-]+")
-# A deny rule under another agent's name for a tool would protect nothing, and nobody would notice.
-_MEANT = {
-    **{name.lower(): name for name in ("ReadFile", "WriteFile", "EditFile", "Bash", "Glob", "Grep")},
-    "read": "ReadFile",
-    "write": "WriteFile",
-    "edit": "EditFile",
-    "shell": "Bash",
-    "webfetch": "WebFetch",
+PATH_TOOLS = ("ReadFile", "WriteFile", "EditFile", "Glob", "Grep")
+# What other agents' files call the tools, in lower case and without `_`.
+_OTHER_NAMES = {
+    "ReadFile": "read view notebookread",
+    "WriteFile": "write create",
+    "EditFile": "edit multiedit notebookedit searchreplace",
+    "Bash": "shell runshellcommand runterminalcommand",
+    "Glob": "ls listdir",
+    "Grep": "",
+    "WebFetch": "fetch",
+    "TodoWrite": "todoread taskcreate taskupdate",
+    "Agent": "task",
+    "LoadSkill": "skill",
+    "AskUser": "askuserquestion",
+    "ProposePlan": "exitplanmode",
+    "StartJob": "",
+    "ReadJob": "bashoutput taskoutput",
+    "StopJob": "killshell killbash taskstop",
+    "ToolSearch": "",
+    "ListResources": "listmcpresourcestool",
+    "ReadResource": "readmcpresourcetool",
 }
+_OWN_NAMES = {name: own for own, others in _OTHER_NAMES.items() for name in (own.lower(), *others.split())}
+# A deny rule under another agent's name for one of these would protect nothing, so it stops the start.
+_GUARDED = ("read", "write", "edit", "shell", "bash", "webfetch", *map(str.lower, PATH_TOOLS))
 
 
 class Rule(Record):
@@ -22,16 +38,26 @@ class Rule(Record):
     pattern: str
 
 
-def parse_rule(text: str) -> Rule:
-    """Splits a rule into its tool and its pattern. Raises `ValueError` with the cause."""
+def own_tool(name: str) -> str | None:
+    """Returns Swifty's name for a built-in tool that a file calls by any agent's name."""
+    return _OWN_NAMES.get(name.lower().replace("_", ""))
+
+
+def split_rule(text: str) -> tuple[str, str]:
+    """Returns a rule's tool and pattern as they are written. Raises `ValueError` with the cause."""
     match = _RULE.fullmatch(text.strip())
     if not match:
         raise ValueError(f"rule {text!r} must have the form Tool(pattern) and end at its closing bracket")
-    tool, pattern = match[1], "*" if match[2] is None else match[2].strip()
-    if not _NAME.fullmatch(tool):
+    if not _NAME.fullmatch(match[1]):
         raise ValueError(f"rule {text!r} must start with a tool's name, as in Bash(git push *)")
-    if (meant := _MEANT.get(tool.lower(), tool)) != tool:
-        raise ValueError(f"rule {text!r} names no tool; did you mean {meant}?")
+    return match[1], "*" if match[2] is None else match[2].strip()
+
+
+def parse_rule(text: str) -> Rule:
+    """Checks a rule, and returns its tool and its pattern. Raises `ValueError` with the cause."""
+    tool, pattern = split_rule(text)
+    if tool.lower() in _GUARDED and own_tool(tool) != tool:
+        raise ValueError(f"rule {text!r} names no tool; did you mean {own_tool(tool)}?")
     if not pattern:
         raise ValueError(f"rule {text!r} has an empty pattern; {tool}(*) matches every call")
     if tool == "WebFetch" and ("/" in pattern or pattern.startswith("domain:")):

@@ -58,6 +58,16 @@ class OAuthSettings(Record):
     identity_provider: IdentityProvider | None = None
 
 
+class ServerInput(Record):
+    """A value that the user is asked for when a server starts. Its place is marked `${input:NAME}`."""
+
+    name: str
+    description: str
+    default: str = ""
+    is_secret: bool = False
+    options: tuple[str, ...] = ()
+
+
 class ServerSettings(Record):
     command: str | None = None
     args: tuple[str, ...] = ()
@@ -69,6 +79,10 @@ class ServerSettings(Record):
     timeout: Seconds = 120
     disabled: bool = False
     oauth: OAuthSettings | None = None
+    env_file: str | None = None
+    inputs: tuple[ServerInput, ...] = ()
+
+    set_by_swifty: ClassVar = ("inputs",)
 
 
 class CompactionSettings(Record):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
-from swifty_tui.config.other_clients import normalise_servers
+from swifty_tui.config.other_clients import INPUT, inputs_of, normalise_servers, translate_server
 from swifty_tui.config.rules import parse_rule
 from swifty_tui.config.schema import (
     CompactionSettings,
@@ -19,33 +19,39 @@ from swifty_tui.config.schema import (
     HookSettings,
     ModelSettings,
     PermissionRule,
+    SandboxSettings,
+    ServerInput,
     ServerSettings,
 )
 from swifty_tui.config.yaml_files import convert, record_fields
 from swifty_tui.config.yaml_nodes import Node
 
-GROUPS = (FileSettings, CompactionSettings, HookSettings)
+GROUPS = (FileSettings, CompactionSettings, HookSettings, SandboxSettings)
 # The shell expands these itself when they run, with proper quoting.
-SHELL_LINES = ("hooks", "verify")
+SHELL_LINES = ("hooks", "verify", "api_key_command")
 # "env:" is how Cursor and VS Code spell it.
 VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
+NAMED_WORKSPACE = re.compile(r"\$\{workspaceFolder:\w[^{}]*\}")
 
 
 class VariableError(ConfigError):
     """A variable that has no value here."""
 
 
-def expand(node: Node, environment: Mapping[str, str]) -> Node:
+def expand(node: Node, environment: Mapping[str, str], keep_inputs: bool = False) -> Node:
     """Replaces `${NAME}` in a parsed tree, so that a variable's value is never read as YAML."""
     if isinstance(node.value, dict):
-        return replace(node, value={key: expand(entry, environment) for key, entry in node.value.items()})
+        entries = {key: entry for key, entry in node.value.items() if key != "api_key_command"}
+        expanded = {key: expand(entry, environment, keep_inputs) for key, entry in entries.items()}
+        return replace(node, value=node.value | expanded)
     if isinstance(node.value, list):
-        return replace(node, value=[expand(item, environment) for item in node.value])
-    return replace(
-        node,
-        value=node.value
-        and VARIABLE.sub(lambda match: _variable_value(match, node, environment), node.value),
-    )
+        return replace(node, value=[expand(item, environment, keep_inputs) for item in node.value])
+    if not node.value:
+        return node
+    text = NAMED_WORKSPACE.sub("${workspaceFolder}", node.value).replace("${/}", "/")
+    if keep_inputs:
+        text = INPUT.sub(r"$\g<0>", text)
+    return replace(node, value=VARIABLE.sub(lambda match: _variable_value(match, node, environment), text))
 
 
 def _variable_value(match: re.Match[str], node: Node, environment: Mapping[str, str]) -> str:
@@ -70,6 +76,9 @@ class Setting(Record):
     node: Node
     kind: Any
     in_list: bool = False  # it is added to what lower layers have, and replaces nothing
+    shared: bool = False  # from a file that other clients read too
+    literal: bool = False  # `${` in it is plain text
+    inputs: tuple[ServerInput, ...] = ()
 
     @property
     def name(self) -> str:
@@ -77,18 +86,39 @@ class Setting(Record):
 
     @property
     def has_variables(self) -> bool:
-        return self.keys[0] not in SHELL_LINES and "${" in str(self.node.plain())
+        return not self.literal and self.keys[0] not in SHELL_LINES and "${" in str(self.node.plain())
+
+    @property
+    def unused_keys(self) -> list[str]:
+        """The keys of a shared file's server that only other clients know."""
+        return translate_server(self.node)[1] if self.shared and self.kind is ServerSettings else []
+
+    @property
+    def is_in_own_words(self) -> bool:
+        """Whether it would be valid in Swifty's own files too."""
+        try:
+            replace(self, shared=False).value({})
+        except ConfigError:
+            return False
+        return True
 
     def value(self, environment: Mapping[str, str]) -> Any:
-        node = expand(self.node, environment) if self.has_variables else self.node
+        is_server = self.kind is ServerSettings
+        node = translate_server(self.node)[0] if self.shared and is_server else self.node
+        if self.has_variables:
+            node = expand(node, environment, keep_inputs=is_server)
         value = convert(node, self.kind, self.name)
         if fault := _fault(self.name, value):
             raise self.node.error(f"{self.name}: {fault}")
-        return value
+        return replace(value, inputs=self.inputs) if self.inputs else value
 
 
-def split_settings(root: Node) -> list[Setting]:
-    return list(_split(normalise_servers(root), FileSettings, ()))
+def split_settings(root: Node, shared: bool = False, literal: bool = False) -> list[Setting]:
+    settings = []
+    for setting in _split(normalise_servers(root), FileSettings, ()):
+        inputs = inputs_of(setting.node, root) if setting.kind is ServerSettings else ()
+        settings.append(replace(setting, shared=shared, literal=literal, inputs=inputs))
+    return settings
 
 
 def _split(node: Node, kind: Any, keys: tuple[str, ...]) -> Iterator[Setting]:
@@ -128,7 +158,7 @@ def _server_fault(server: ServerSettings) -> str | None:
         return "a server needs either a command or a url"
     if server.type and (server.type == "stdio") != bool(server.command):
         return f"a server of type {server.type} needs a {'url' if server.command else 'command'}"
-    return _url_fault(server.url)
+    return None if INPUT.search(server.url or "") else _url_fault(server.url)
 
 
 def _url_fault(url: str | None) -> str | None:

@@ -1,8 +1,10 @@
 """Parses YAML into a tree of limited size, in which every value is text and knows its line."""
 
+import contextlib
+import json
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
-from swifty_tui.base.text import format_bytes
+from swifty_tui.base.text import format_bytes, valid_unicode
 from swifty_tui.config.schema import ConfigError
 
 MAX_BYTES = 1 << 20
@@ -63,13 +65,47 @@ def read_small_file(path: Path, home: Home) -> bytes:
         raise ConfigError(f"{home.shorten(path)}: cannot be read: {error.strerror}") from error
 
 
+def read_text(path: Path, home: Home) -> str:
+    try:
+        return re.sub(r"\r\n?", "\n", read_small_file(path, home).decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{home.shorten(path)}:{line}: is not UTF-8 text; save it as UTF-8") from error
+
+
 def read_nodes(path: Path, home: Home) -> Node:
     return parse_nodes(read_small_file(path, home), home.shorten(path))
 
 
-def parse_nodes(data: bytes, file: str) -> Node:
+def parse_json(data: bytes, file: str, warn: Callable[[str], None]) -> Node:
+    """Parses JSON as editors accept it: with comments, trailing commas and repeated keys."""
+    from pygments.lexers.data import JsonLexer
+    from pygments.token import Comment, Whitespace
+
     try:
-        return _Builder(data, file).document()
+        text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{file}: is not UTF-8 text; save it as UTF-8") from error
+    if not text.lstrip().startswith(("{", "/")):
+        return parse_nodes(text.encode(), file)
+    # Without its comments and surrogate pairs, JSON is YAML, and every value keeps its line.
+    pieces = []
+    lexer: Any = JsonLexer()
+    for start, kind, piece in lexer.get_tokens_unprocessed(text + "\n"):
+        if kind in Whitespace or (kind in Comment and not text.endswith(("http:", "https:"), 0, start)):
+            piece = re.sub(".", " ", piece)
+        elif piece.startswith('"'):
+            with contextlib.suppress(ValueError):  # the parser then names the mistake
+                escaped = valid_unicode(json.loads(piece)).encode("unicode_escape").decode()
+                piece = '"' + escaped.replace('"', '\\"') + '"'
+        pieces.append(piece)
+    return parse_nodes("".join(pieces).encode(), file, warn)
+
+
+def parse_nodes(data: bytes, file: str, on_repeated_key: Callable[[str], None] | None = None) -> Node:
+    """Parses YAML. A repeated key is a mistake, or with `on_repeated_key` only reported."""
+    try:
+        return _Builder(data, file, on_repeated_key).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, data, file) from error
     except yaml.reader.ReaderError as error:
@@ -108,7 +144,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Config
 class _Builder:
     """Builds the tree from the parser's events, so that it can stop as soon as a limit is passed."""
 
-    def __init__(self, data: bytes, file: str) -> None:
+    def __init__(self, data: bytes, file: str, on_repeated_key: Callable[[str], None] | None) -> None:
+        self.on_repeated_key = on_repeated_key
         self.events: Iterator[Any] = yaml.parse(data, yaml.CSafeLoader)
         self.colour_lines = {at for at, line in enumerate(data.splitlines(), 1) if COLOUR.search(line)}
         self.file = file
@@ -164,7 +201,10 @@ class _Builder:
             if not isinstance(key.value, str):
                 raise key.error("a key must be a name")
             if key.value in entries:
-                raise key.error(f"{key.value!r} is already set on line {entries[key.value].line}")
+                repeated = key.error(f"{key.value!r} is already set on line {entries[key.value].line}")
+                if not self.on_repeated_key:
+                    raise repeated
+                self.on_repeated_key(f"{repeated}; the last one counts")
             entries[key.value] = replace(next(children), line=key.line)
         if merged := entries.pop("<<", None):
             for base in merged.value if isinstance(merged.value, list) else [merged]:

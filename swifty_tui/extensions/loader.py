@@ -1,133 +1,162 @@
-"""Finds the instructions, skills and commands that apply in a project."""
+"""Loads the instructions, skills, commands and agents that apply in a project."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from swifty_tui.base.paths import Home, repository_root
-from swifty_tui.base.record import Record
-from swifty_tui.base.text import valid_unicode
-from swifty_tui.config.load import links_outside
-from swifty_tui.config.schema import ConfigError
-from swifty_tui.extensions.prompts import CustomCommand, Skill, read_command, read_skill, read_text
-from swifty_tui.protocol.values import SlashCommand
+from msgspec.structs import replace
 
-T = TypeVar("T")
+from swifty_tui.base.paths import Home
+from swifty_tui.config.places import Finder, Found
+from swifty_tui.config.schema import Config
+from swifty_tui.extensions.agents import AgentKind, make_agent
+from swifty_tui.extensions.documents import read_document
+from swifty_tui.extensions.files import markdown_below, read_prose
+from swifty_tui.extensions.instructions import InstructionReader, Instructions
+from swifty_tui.extensions.prompts import (
+    COMMAND_FIELDS,
+    SKILL_FIELDS,
+    CustomCommand,
+    Skill,
+    make_command,
+    make_skill,
+)
+from swifty_tui.protocol.values import SlashCommand, Source
 
-INSTRUCTION_FILES = ("AGENTS.md", "SWIFTY.md")
-COMMAND_FOLDER = ".swifty/commands"
-SKILL_FOLDERS = (".swifty/skills", ".agents/skills", ".claude/skills")
-# A project's link may lead to prose, but not to something like the .env file beside it.
-PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".txt", "rules")
+Definition = Skill | CustomCommand | AgentKind
+OTHER_PEOPLES_CODE = {"node_modules", "site-packages", ".git"}
 
 
-class Instructions(Record):
-    path: str  # for display
-    text: str
+def load_extensions(
+    project: Path, home: Home, config: Config | None = None, may_read: Callable[[Path], bool] | None = None
+) -> "Extensions":
+    """Reads the user's and the project's files. A broken one is listed under `problems`.
+
+    `may_read` says which files instructions may import. Without it, only Markdown and text are.
+    """
+    return Extensions(Finder(project, home), config, may_read)
 
 
-class Extensions(Record):
+class Extensions:
     """All that was found. A skill and a command never share a name."""
 
-    instructions: tuple[Instructions, ...]
-    skills: Mapping[str, Skill]
-    commands: Mapping[str, CustomCommand]
-    problems: tuple[str, ...]
-    project_contents: tuple[str, ...]
+    def __init__(
+        self, finder: Finder, config: Config | None, may_read: Callable[[Path], bool] | None
+    ) -> None:
+        self._finder = finder
+        self._config = config
+        self._may_read = may_read
+        self._folders = finder.down_to(finder.project)
 
-    def slash_commands(self) -> tuple[SlashCommand, ...]:
-        prompts: dict[str, Skill | CustomCommand] = {**self.skills, **self.commands}
-        return tuple(
-            SlashCommand(name, prompts[name].description, prompts[name].argument_hint)
-            for name in sorted(prompts)
+        reader = InstructionReader(finder, may_read)
+        reader.add_folder(finder.at_home("instructions"))
+        for folder in self._folders:
+            reader.add_folder(finder.in_folder(folder, "instructions"))
+        self.instructions = tuple(reader.instructions)
+        self._rules_for_some_paths = reader.for_some_paths
+
+        definitions = list(self._definitions())
+        self.skills = {each.name: each for _, each in definitions if isinstance(each, Skill)}
+        self.commands = {each.name: each for _, each in definitions if isinstance(each, CustomCommand)}
+        self.agents = {each.name: each for _, each in definitions if isinstance(each, AgentKind)}
+        self._add_short_names()
+        # What the trust question shows of the project.
+        self.project_contents = (
+            *reader.of_the_project,
+            *(
+                f"{found.place.kind} {'/' * isinstance(each, CustomCommand)}{each.name} "
+                f"({finder.shown(found.path)})"
+                for found, each in definitions
+                if found.checkout
+            ),
         )
 
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(self._finder.problems)
 
-def load_extensions(project: Path, home: Home) -> Extensions:
-    """Reads the user's and the project's files. A broken one is listed under `problems`."""
-    finder = _Finder(project, home)
-    finder.add_instructions(home.swifty, own=True)
-    for folder in _from_repository_root(project):
-        finder.add_instructions(folder, own=False)
-    finder.add_prompts(home.folder, own=True)
-    if project.resolve() != home.folder.resolve():
-        finder.add_prompts(project, own=False)
-    return Extensions(
-        instructions=tuple(finder.instructions),
-        skills={name: each for name, each in finder.prompts.items() if isinstance(each, Skill)},
-        commands={name: each for name, each in finder.prompts.items() if isinstance(each, CustomCommand)},
-        problems=tuple(map(valid_unicode, finder.problems)),
-        project_contents=tuple(map(valid_unicode, finder.project_contents)),
-    )
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """Every file that was seen. Nested instructions join the list when work enters their folder."""
+        return self._finder.sources
 
+    def slash_commands(self) -> tuple[SlashCommand, ...]:
+        skills = (skill for skill in self.skills.values() if not skill.model_only)
+        prompts: list[Skill | CustomCommand] = [*skills, *self.commands.values()]
+        prompts.sort(key=lambda each: each.name)
+        return tuple(SlashCommand(each.name, each.description, each.argument_hint) for each in prompts)
 
-def _from_repository_root(project: Path) -> list[Path]:
-    folders = [project, *project.parents]
-    return folders[folders.index(repository_root(project) or project) :: -1]
+    def instructions_for(self, path: Path) -> tuple[Instructions, ...]:
+        """Returns the further instructions that apply to a file or a folder, the outermost first."""
+        path = Path(os.path.normpath(self._finder.project / path))
+        reader = InstructionReader(self._finder, self._may_read, known=self.instructions)
+        for folder in self._finder.down_to(path):
+            if folder.name in OTHER_PEOPLES_CODE and folder not in self._folders:
+                break
+            if folder not in self._folders:
+                reader.add_folder(self._finder.in_folder(folder, "instructions"))
+        if path.is_relative_to(self._finder.root):
+            reader.add_rules_for(path, [*self._rules_for_some_paths, *reader.for_some_paths])
+        return tuple(reader.instructions)
 
+    def _definitions(self) -> Iterator[tuple[Found, Definition]]:
+        """Yields the first of each name: the user's own, then the project's from the inside out."""
+        finder = self._finder
+        places = list(finder.at_home("command", "skill", "agent"))
+        for folder in reversed(self._folders):
+            found = finder.in_folder(folder, "command", "skill", "agent")
+            places += sorted(found, key=lambda each: each.base != each.folder)  # a worktree's own go first
+        owners: dict[tuple[bool, str], Found] = {}
+        for place, file in self._files(places):
+            if not (definition := read_prose(file, finder, partial(self._define, place, file))):
+                continue
+            owner = owners.setdefault((isinstance(definition, AgentKind), definition.name), file)
+            if owner is file:
+                yield file, definition
+            else:
+                finder.note(file, f"{finder.shown(owner.path)} has the name {definition.name} too")
 
-class _Finder:
-    def __init__(self, project: Path, home: Home) -> None:
-        self.home = home
-        self.project = project
-        self.instructions: list[Instructions] = []
-        self.prompts: dict[str, Skill | CustomCommand] = {}
-        self.problems: list[str] = []
-        self.project_contents: list[str] = []
-        self.seen: set[str] = set()
-
-    def add_instructions(self, folder: Path, own: bool) -> None:
-        for path in (folder / name for name in INSTRUCTION_FILES):
-            if text := (self._read(path, read_text, None if own else folder) or "").strip():
-                shown = self.home.shorten(path) if own else os.path.relpath(path, self.project)
-                self.instructions.append(Instructions(valid_unicode(shown), text))
-                if not own:
-                    self.project_contents.append(f"instructions {shown}")
-
-    def add_prompts(self, base: Path, own: bool) -> None:
-        """Adds the commands and skills below a folder. Of two with the same name, the first wins."""
-        within = None if own else base
-        files: list[tuple[Path, Callable[[Path, Home], Skill | CustomCommand]]] = [
-            (path, read_command) for path in self._list(base / COMMAND_FOLDER, within) if path.suffix == ".md"
-        ]
-        for folder in SKILL_FOLDERS:
-            files += [(path / "SKILL.md", read_skill) for path in self._list(base / folder, within)]
-        for path, read in files:
-            if (prompt := self._read(path, read, within)) and prompt.name not in self.prompts:
-                self.prompts[prompt.name] = prompt
-                if not own:
-                    kind = "skill " if isinstance(prompt, Skill) else "command /"
-                    self.project_contents.append(f"{kind}{prompt.name} ({path.relative_to(base)})")
-
-    def _list(self, folder: Path, within: Path | None) -> list[Path]:
-        try:
-            if not folder.is_dir():
-                return []
-            self._check_link(folder, within)
-            return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-        except OSError as error:
-            self.problems.append(f"{self.home.shorten(folder)}: cannot be read: {error.strerror}")
-        except ConfigError as error:
-            self.problems.append(str(error))
-        return []
-
-    def _read(self, path: Path, read: Callable[[Path, Home], T], within: Path | None) -> T | None:
-        target = os.path.realpath(path)
-        if not os.path.lexists(path) or target in self.seen:
-            return None
-        try:
-            self._check_link(path, within)
-            if within and not target.lower().endswith(PROSE_ENDINGS):
-                raise ConfigError(
-                    f"{self.home.shorten(path)}: links to a file that is not Markdown, and was not read"
+    def _files(self, places: list[Found]) -> Iterator[tuple[Found, Found]]:
+        """Yields each file once, with the place that it is in."""
+        seen: set[str] = set()
+        for place in places:
+            if place.place.dialect == "unused":
+                self._finder.note(
+                    place, f"Swifty reads no {place.place.kind}s here; link or move them to .swifty/"
                 )
-            self.seen.add(target)
-            return read(path, self.home)
-        except ConfigError as error:
-            self.problems.append(str(error))
-            return None
+                continue
+            for file in markdown_below(
+                place, self._finder, "skill.md" if place.place.kind == "skill" else ""
+            ):
+                in_worktree = place.replaced and os.path.lexists(
+                    file.folder / file.path.relative_to(file.base)
+                )
+                if not in_worktree and (real := os.path.realpath(file.path)) not in seen:
+                    seen.add(real)
+                    yield place, file
 
-    def _check_link(self, path: Path, within: Path | None) -> None:
-        if within and links_outside(path, within):
-            raise ConfigError(f"{self.home.shorten(path)}: is a link out of the project, and was not read")
+    def _define(self, place: Found, file: Found, path: Path, home: Home) -> Definition | None:
+        document = read_document(path, home)
+        match place.place.kind:
+            case "skill":
+                self._finder.note(file, *document.unused(SKILL_FIELDS))
+                return make_skill(document, path.parent, file.folder)
+            case "command":
+                self._finder.note(file, *document.unused(COMMAND_FIELDS))
+                name = ":".join(path.relative_to(place.path).with_suffix("").parts)
+                return make_command(document, name, file.folder)
+        if not document.fields and path.stem.lower() in ("readme", "agents", "claude"):
+            self._finder.note(file, "it is not an agent")
+            return None
+        agent, unused = make_agent(document, path.stem, self._config)
+        self._finder.note(file, *unused)
+        return agent
+
+    def _add_short_names(self) -> None:
+        """Lets `/git:commit` also be called as `/commit`, if nothing else has that name."""
+        short = {name: name.rpartition(":")[2] for name in self.commands}
+        uses = Counter([*short.values(), *self.skills])
+        for name in (name for name in short if short[name] and uses[short[name]] == 1):
+            self.commands[short[name]] = replace(self.commands[name], name=short[name])

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import functools
 import importlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import ServerSettings
+from swifty_tui.mcp.inputs import Inputs
 from swifty_tui.mcp.interface import Host
 from swifty_tui.mcp.names import server_slugs
 from swifty_tui.mcp.prompts import argument_hint, bind_arguments, prompts_by_command
@@ -20,7 +21,7 @@ from swifty_tui.mcp.setup import Preferences, ServerLog, ServerSetup
 from swifty_tui.protocol.commands import ReconnectServer, ServerCommand, ToggleServer, ToggleServerTool
 from swifty_tui.protocol.events import ServerDescribed
 from swifty_tui.protocol.values import Named, ServerRow, ServerTool, SlashCommand
-from swifty_tui.tools.deferred.announcement import announcement_tokens
+from swifty_tui.tools.deferred.announcement import BUDGET_TOKENS, announcement_tokens
 from swifty_tui.tools.interface import Tool
 
 
@@ -32,14 +33,27 @@ class McpHub:
         home: Home,
         environment: Mapping[str, str],
         host: Host,
+        on_secrets: Callable[[Iterable[str]], None] = lambda secrets: None,
     ) -> None:
+        """`on_secrets` is given the passwords that the user types for a server's inputs."""
+        self._host = host
         self._preferences = Preferences(project, home, host.notify)
-        self.servers: dict[str, Server] = {}
-        for name, slug in server_slugs(servers).items():
-            log = ServerLog(servers[name], host.changed)
-            setup = ServerSetup(name, servers[name], log, project, home, environment, host, self._preferences)
-            self.servers[name] = Server(setup, slug, lambda: asyncio.shield(self._sdk_import))
+        self._setup = functools.partial(
+            ServerSetup,
+            project=project,
+            home=home,
+            environment=environment,
+            host=host,
+            preferences=self._preferences,
+            inputs=Inputs(host, on_secrets),
+        )
+        slugs = server_slugs(servers)
+        self.servers = {name: self._new_server(name, slugs[name], servers[name]) for name in servers}
         self._resource_tools = (ListResources(self.servers), ReadResource(self.servers))
+
+    def _new_server(self, name: str, slug: str, settings: ServerSettings) -> Server:
+        setup = self._setup(name, settings, ServerLog(settings, self._host.changed))
+        return Server(setup, slug, lambda: asyncio.shield(self._sdk_import))
 
     @functools.cached_property
     def _sdk_import(self) -> asyncio.Task[object]:
@@ -51,11 +65,28 @@ class McpHub:
             if server.enabled:
                 server.start()
 
+    async def update(self, servers: Mapping[str, ServerSettings]) -> None:
+        """Takes new settings. Only the servers that were added, changed or removed start or stop."""
+        outdated, new = dict(self.servers), []
+        self.servers.clear()  # in place, since the resource tools hold it
+        for name, slug in server_slugs(servers).items():
+            if name in outdated and (outdated[name].slug, outdated[name].configured) == (slug, servers[name]):
+                self.servers[name] = outdated.pop(name)
+            else:
+                self.servers[name] = self._new_server(name, slug, servers[name])
+                new.append(self.servers[name])
+        # The old process must be gone first, since the new one may need its port or its lock.
+        await asyncio.gather(*(server.close() for server in outdated.values()))
+        for server in new:
+            if server.enabled and self.servers.get(server.name) is server:
+                server.start()
+        self._host.changed()
+
     async def wait_ready(self, seconds: float) -> None:
         """Returns when no server is connecting, or when the time is up."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                for server in self.servers.values():
+                for server in list(self.servers.values()):
                     await server.settled.wait()
 
     async def close(self) -> None:
@@ -79,10 +110,11 @@ class McpHub:
 
     # For the panel
 
-    def rows(self, loaded: Collection[str]) -> tuple[ServerRow, ...]:
+    def rows(self, loaded: Collection[str], budget_tokens: int = BUDGET_TOKENS) -> tuple[ServerRow, ...]:
         """Returns a row for each server. Its tokens are its announcement plus its loaded tools."""
         announced = announcement_tokens(
-            {name: sorted(tool.spec.name for tool in tools) for name, tools in self.tools().items()}
+            {name: sorted(tool.spec.name for tool in tools) for name, tools in self.tools().items()},
+            budget_tokens,
         )
         rows = []
         for name, server in self.servers.items():
@@ -91,10 +123,12 @@ class McpHub:
             rows.append(ServerRow(name, server.state, server.reason, len(costs), len(server.tools), tokens))
         return tuple(rows)
 
-    def describe(self, server: str, loaded: Collection[str]) -> ServerDescribed:
+    def describe(
+        self, server: str, loaded: Collection[str], budget_tokens: int = BUDGET_TOKENS
+    ) -> ServerDescribed:
         found = self._server(server)
         return ServerDescribed(
-            server=next(row for row in self.rows(loaded) if row.name == server),
+            server=next(row for row in self.rows(loaded, budget_tokens) if row.name == server),
             tools=tuple(
                 ServerTool(
                     name=tool.spec.name,

@@ -73,7 +73,8 @@ class ReadResource:
         server, uri = _named_server(self._servers, arguments["server"]), arguments["uri"]
 
         async def run() -> ToolOutput:
-            return to_output(await server.request(lambda connection: connection.read_resource(uri)), context)
+            reply = await server.request(lambda connection: connection.read_resource(uri))
+            return await to_output(reply, context)
 
         # Judged under the server's name, so that a rule about the server covers its resources too.
         return external_action(server, "read_resource", {"uri": uri}, run)

@@ -33,6 +33,7 @@ class Server:
         self.name, self.log = setup.name, setup.log
         self.slug = slug
         self.setup = setup
+        self.configured = setup.settings  # before its inputs are filled in
         self._import_sdk = import_sdk
         self.state: ServerState = "off"
         self.reason = ""
@@ -64,6 +65,8 @@ class Server:
 
     def reconnect(self) -> None:
         """Connects again at the user's request. Unlike `start`, it may open a browser to sign in."""
+        if self.state == "failed":  # perhaps because of a mistyped input
+            self.setup.inputs.forget(self.configured)
         self._restart(self._refused_call, SIGN_INS)
 
     def sign_in(self) -> None:
@@ -158,6 +161,9 @@ class Server:
     async def _run(self, needed: SignInNeeded | None, sign_ins: int) -> None:
         async with self._one_task_at_a_time:
             try:
+                if self.configured.inputs:
+                    self.setup.settings = await self.setup.inputs.fill(self.name, self.configured)
+                    self.log.mask.add(self.setup.inputs.secrets(self.configured))
                 await self._import_sdk()
                 await self._sign_in_and_serve(needed, sign_ins)
             except SignInNeeded:
@@ -265,7 +271,7 @@ class McpTool:
                 lambda connection: connection.call_tool(self._listed.name, arguments, context.progress),
                 tool=self.spec.name,
             )
-            return to_output(reply, context)
+            return await to_output(reply, context)
 
         return external_action(self._server, self._listed.name, arguments, run)
 

@@ -1,6 +1,5 @@
 """All that is needed to connect to one server."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,11 @@ from swifty_tui.base.masking import Masker
 from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ServerSettings
+from swifty_tui.config.secrets import secrets_in
+from swifty_tui.mcp.inputs import Inputs
 from swifty_tui.mcp.interface import Host
 
 KEPT_CHARS = 20_000
-SECRET_NAME = re.compile("key|token|secret|password|auth", re.IGNORECASE)
 
 
 class Preference(Record, omit_defaults=True):
@@ -60,10 +60,7 @@ class ServerLog:
     """The end of what a server has printed or logged."""
 
     def __init__(self, settings: ServerSettings, changed: Callable[[], None]) -> None:
-        given = settings.env | settings.headers
-        self.mask = Masker(
-            value.removeprefix("Bearer ") for name, value in given.items() if SECRET_NAME.search(name)
-        )
+        self.mask = Masker(secrets_in(msgspec.json.encode(settings).decode()))
         self._changed = changed
         self._text = ""
 
@@ -88,3 +85,4 @@ class ServerSetup:
     environment: Mapping[str, str]
     host: Host
     preferences: Preferences
+    inputs: Inputs

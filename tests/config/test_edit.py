@@ -126,3 +126,15 @@ def test_any_changes_to_any_layout_load_as_they_were_saved(project, user_file, t
         save_model(model, scratch_home(), os.environ)
         config = load_config(project).config
         assert (config.mcp_servers, choose_model(config)) == (servers, model)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1", None])
+def test_saving_a_model_keeps_headers_and_the_key_command_only_for_their_address(project, user_file, url):
+    others = "fallback_model: deep\npass_env: [A]\nsandbox: {network: true}\npermission_mode: auto\n"
+    user_file.write_text(
+        f"{others}base_url: http://127.0.0.1:1/v1\nheaders: {{X-Team: a}}\napi_key_command: b\n"
+    )
+    save_model(ModelSettings("openai/new", url), scratch_home(), os.environ)
+    config, same = load_config(project).config, url == "http://127.0.0.1:1/v1"
+    assert (config.headers, config.api_key_command) == (({"X-Team": "a"}, "b") if same else ({}, None))
+    assert user_file.read_text().startswith(others)

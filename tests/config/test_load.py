@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from swifty_tui.config import load
 from swifty_tui.config.models import choose_model, configured_keys
 from swifty_tui.config.schema import CompactionSettings, Config, ConfigError, ServerSettings
-from tests.support.home import load_config
+from tests.support.home import load_config, scratch_home
 
 
 def test_no_file_is_needed(project, home):
@@ -83,15 +84,15 @@ def test_an_unset_variable_costs_only_the_server_that_needs_it(project, user_fil
 
 def test_a_mistake_in_the_file_shared_with_other_clients_costs_only_its_servers(project):
     shared = project / ".mcp.json"
-    shared.write_text('{\n// for the team\n"mcpServers": {"a": {"command": "a"}}}')
+    shared.write_text('{\n// for the team\n"mcpServers": {"a": {"command": "a" "b"}}}')
     loaded = load_config(project)
-    assert loaded.config == Config() and ".mcp.json:2: '//' starts no comment" in loaded.warnings[0]
-    odd = {"b": {"command": "b", "envFile": "x"}, "c": {"command": "${HOME}", "envFile": "x"}}
+    assert loaded.config == Config() and ".mcp.json:3: " in loaded.warnings[0]
+    odd = {"b": {"command": "b", "timeout": "x"}, "c": {"command": "${HOME}", "timeout": "x"}}
     shared.write_text(json.dumps({"mcpServers": {"a": {"command": "a"}, **odd}}))
     assert len(load_config(project).withheld) == 2
     loaded = load_config(project, trust_project=True)
     assert list(loaded.config.mcp_servers) == ["a"]
-    assert ["envFile" in warning for warning in loaded.warnings] == [True, True]
+    assert ["timeout" in warning for warning in loaded.warnings] == [True, True]
 
 
 def test_the_key_of_a_replaced_model_is_still_masked_and_goes_nowhere(project, user_file, project_file):
@@ -186,3 +187,24 @@ def test_the_manuals_examples_load(project, user_file, page):
     for example in examples:
         user_file.write_text(example)
         assert load_config(project).config != Config()
+
+
+def test_variables_to_pass_and_sandbox_paths_add_up(project, user_file, project_file):
+    user_file.write_text("pass_env: [A]\nsandbox: {read: [~/a], network: true}\nfallback_model: a")
+    project_file.write_text("pass_env: [B, A]\nsandbox: {read: [../b]}\nfallback_model: b")
+    config = load_config(project, trust_project=True).config
+    assert (config.pass_env, config.fallback_model) == (("A", "B"), "b")
+    assert (config.sandbox.read, config.sandbox.network) == (("~/a", "../b"), True)
+
+
+def test_a_key_command_goes_to_the_shell_as_written(project, user_file):
+    user_file.write_text("api_key_command: a ${B%c}\nmodels: {m: {model: a/b, api_key_command: 'a ${B%c}'}}")
+    config = load_config(project).config
+    assert config.api_key_command == config.models["m"].api_key_command == "a ${B%c}"
+
+
+def test_the_first_paint_needs_no_other_agents_file(project, project_file):
+    (project / ".mcp.json").write_text("{ broken")
+    project_file.write_text("theme: x")
+    loaded = load.load_config(project, scratch_home(), {}, own_files_only=True)
+    assert (loaded.config.theme, loaded.warnings) == ("x", ())

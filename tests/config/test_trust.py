@@ -24,6 +24,14 @@ def trust(project, loaded, trusted=True):
         "permissions: [{rule: 'Bash(*)', effect: allow}]",
         "permissions: [{rule: 'Bash(${SECRET})', effect: deny}]",
         "keys: {mode: enter}",
+        "permission_mode: auto",
+        "api_key_command: ./run",
+        "headers: {X-Team: blue}",
+        "fallback_model: other/model",
+        "pass_env: [SECRET]",
+        "sandbox: {write: [/]}",
+        "sandbox: {network: true}",
+        "compaction: {keep_warm_minutes: 120}",
         "theme: ${SECRET}",
         "context_window: ${SECRET}",
     ],
@@ -119,3 +127,42 @@ def test_a_link_is_followed_only_inside_the_project(project, project_file, tmp_p
     loaded = load_config(project, trust_project=True)
     assert loaded.config.theme is None
     assert "link out of the project" in loaded.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("key", "own", "lower", "higher"),
+    [
+        ("max_continuations", None, 3, 51),
+        ("max_continuations", 2, 0, 3),
+        ("max_output_tokens", 1_000, 500, 2_000),
+        ("max_output_tokens", None, 500, 100_000),
+        ("context_window", 9_000, 8_000, 10_000),
+        ("reasoning_effort", "low", "minimal", "high"),
+    ],
+)
+def test_an_untrusted_project_may_only_lower_a_limit(
+    project, user_file, project_file, key, own, lower, higher
+):
+    user_file.write_text("model: openai/a\n" + (f"{key}: {own}" if own else ""))
+    before = load_config(project).config
+    project_file.write_text(f"{key}: {higher}")
+    assert load_config(project).config == before
+    assert getattr(load_config(project, trust_project=True).config, key) == higher
+    project_file.write_text(f"{key}: {lower}")
+    assert getattr(load_config(project).config, key) == lower
+
+
+def test_an_answer_of_the_first_release_still_holds(project, project_file):
+    project_file.write_text("verify: make\nmax_continuations: 99")
+    servers = '"a": {"command": "a", "autoApprove": []}, "b": {"command": "b", "dev": {}}'
+    servers += ', "c": {"command": "${HOME}", "dev": true, "args": [1.0]}'
+    (project / ".mcp.json").write_text(f'{{"mcpServers": {{{servers}}}}}')
+    (project / ".cursor").mkdir()
+    (project / ".cursor/mcp.json").write_text('{"mcpServers": {"d": {"command": "d"}}}')
+    as_it_computed = "d179306edc03bf35ec9b8254a908f9b0965c922fd4c3f410650e1a634000e0d0"
+    store_answer(project, scratch_home(), as_it_computed, True)
+    loaded = load_config(project)
+    assert (loaded.config.verify, list(loaded.config.mcp_servers)) == ("make", ["a", "c"])
+    assert (len(loaded.withheld), loaded.undecided) == (3, True)
+    trust(project, loaded, False)
+    assert (load_config(project).config, load_config(project).undecided) == (loaded.config, False)

@@ -4,15 +4,10 @@ import pytest
 
 from swifty_tui.extensions.loader import load_extensions
 from swifty_tui.protocol.values import SlashCommand
+from tests.support.files import write
 from tests.support.home import scratch_home
 
 SKILL = "---\nname: {name}\ndescription: {description}\nlicense: MIT\n---\n\nStep one.\nStep two.\n"
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
 
 
 def add_skill(folder, name, description="Does it"):
@@ -64,10 +59,10 @@ def test_the_users_own_wins_a_name_of_either_kind(project, home):
 
 
 def test_a_command_takes_its_arguments_as_text(project):
-    write(project / ".swifty/commands/a.md", "Fix $ARGUMENTS, then test $ARGUMENTS for $1.")
+    write(project / ".swifty/commands/a.md", "Fix $ARGUMENTS, then test $ARGUMENTS for $3.")
     write(project / ".swifty/commands/b.md", "Review.")
     commands = load_extensions(project, scratch_home()).commands
-    assert commands["a"].expand(r"\1 $ARGUMENTS") == r"Fix \1 $ARGUMENTS, then test \1 $ARGUMENTS for $1."
+    assert commands["a"].expand(r"\1 $ARGUMENTS") == r"Fix \1 $ARGUMENTS, then test \1 $ARGUMENTS for $3."
     assert (commands["b"].expand("cart.py"), commands["b"].expand("")) == ("Review.\n\ncart.py", "Review.")
 
 
@@ -84,10 +79,10 @@ def test_a_skill_means_the_same_however_it_is_written(project, description, save
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("No front matter", ":1: a skill needs a description"),
+        ("---\nname: a\n---\n", ":1: the skill has no text"),
         ("---\ndescription: x\n", ":1: the front matter is never closed"),
         ("---\ndescription: x\nname: a\nname: b\n---", ":4: 'name' is already set on line 3"),
-        ("---\ndescription: x\nname: ../up\n---", ":2: the name '../up' must be"),
+        ("---\ndescription: x\nuser-invocable: maybe\n---", ":3: user-invocable must be true or false"),
         ("---\ndescription: Café au lait\n---".encode("cp1252"), ":2: is not UTF-8"),
         ("x" * 2_000_000, ": is larger than the limit of 1MB"),
     ],

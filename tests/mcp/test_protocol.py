@@ -86,6 +86,11 @@ async def test_an_image_is_saved_and_shown_only_to_a_model_that_sees(session, pr
     assert "saved as" in blind.text
 
 
+async def test_a_broken_image_is_not_sent_to_the_model(session):
+    output = await session.call("mcp__s__picture", cut=True)
+    assert not output.images and "cannot be shown" in output.text
+
+
 async def test_an_interrupted_call_is_cancelled_at_the_server(session):
     call = asyncio.create_task(session.call("mcp__s__hang"))
     await until(lambda: "called hang" in session.log())

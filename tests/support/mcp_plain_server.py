@@ -3,7 +3,6 @@
 Its one argument is a JSON object of behaviours.
 """
 
-import base64
 import json
 import os
 import signal
@@ -12,7 +11,7 @@ import sys
 import time
 
 BEHAVIOUR = json.loads(sys.argv[1])
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(64)).decode()
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 USUAL = ("echo", "pids", "environment", "hang", "slow", "crash", "raw", "ask", "add_tool", "flood", "picture")
 PROMPTS = [
     {
@@ -84,7 +83,8 @@ def call_tool(params):
         case "flood":
             return text("x" * arguments["size"])
         case "picture":
-            return {"content": [{"type": "image", "data": PNG, "mimeType": "image/jpeg"}]}
+            data = PNG[:40] if arguments.get("cut") else PNG
+            return {"content": [{"type": "image", "data": data, "mimeType": "image/jpeg"}]}
     return text({"tool": name, "arguments": arguments})
 
 

@@ -1,0 +1,136 @@
+"""AGENTS.md and its kin, with the files that they import."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from swifty_tui.base.record import Record
+from swifty_tui.base.text import format_bytes
+from swifty_tui.config.places import Finder, Found, links_outside
+from swifty_tui.config.schema import ConfigError
+from swifty_tui.config.yaml_nodes import read_text
+from swifty_tui.extensions.documents import read_document
+from swifty_tui.extensions.files import PROSE_ENDINGS, markdown_below, read_prose
+
+MAX_IMPORT_DEPTH = 5
+MAX_IMPORTED_BYTES = 200 << 10  # in all: instructions are sent with every request
+CODE = re.compile(r"(?ms)^[ \t]*+(```|~~~).*?(?:^[ \t]*+\1|\Z)|`[^`\n]*+`|<!--.*?(?:-->|\Z)")
+IMPORT = re.compile(r"(?<![^\s(*\[])@((?:\\ |[^\s@*)\]，。、）]){1,1024}+)")
+
+
+class Instructions(Record):
+    path: str  # for display
+    text: str
+
+
+class InstructionReader:
+    """Gathers instructions in their order, and never the same text twice."""
+
+    def __init__(
+        self, finder: Finder, may_read: Callable[[Path], bool] | None, known: Iterable[Instructions] = ()
+    ) -> None:
+        self.instructions: list[Instructions] = []
+        self.of_the_project: list[str] = []
+        self.for_some_paths: list[tuple[Found, tuple[str, ...]]] = []
+        self._finder = finder
+        self._may_read = may_read or (lambda path: os.path.realpath(path).lower().endswith(PROSE_ENDINGS))
+        self._texts = {each.text: each.path for each in known}
+        self._imported_bytes = 0
+
+    def add_folder(self, places: Iterable[Found]) -> None:
+        has_own, fallbacks = False, []
+        for found in (each for each in places if not each.replaced):
+            match found.place.dialect:
+                case "unused":
+                    self._finder.note(found, "Swifty does not read this; import it with @ in AGENTS.md")
+                case "claude rules":
+                    for file in markdown_below(found, self._finder):
+                        self._add_rule(file)
+                case "fallback" if has_own:
+                    fallbacks.append(found)
+                case _:
+                    has_own |= self._add_file(found) and found.path.name.lower() == "agents.md"
+        imported = {each.path for each in self.instructions}
+        for found in (each for each in fallbacks if self._finder.shown(each.path) not in imported):
+            self._finder.note(found, "this folder has an AGENTS.md, which is read instead")
+
+    def add_rules_for(self, path: Path, rules: Iterable[tuple[Found, tuple[str, ...]]]) -> None:
+        for found, patterns in rules:
+            relative = os.path.relpath(path, found.folder)
+            if any(fnmatchcase(relative, each) for pattern in patterns for each in _plain_globs(pattern)):
+                self._add_rule(found, applies=True)
+
+    def _add_file(self, found: Found) -> bool:
+        """Adds a file, and returns whether it has any text."""
+        text = (read_prose(found, self._finder, read_text) or "").strip()
+        self._add(found, text, 0)
+        return bool(text)
+
+    def _add_rule(self, found: Found, applies: bool = False) -> None:
+        def read(path: Path, _: object) -> tuple[str, tuple[str, ...] | None]:
+            document = read_document(path, self._finder.home)
+            return document.body, document.words("paths")
+
+        text, patterns = read_prose(found, self._finder, read) or ("", None)
+        if patterns and not applies:
+            self.for_some_paths.append((found, patterns))
+        else:
+            self._add(found, text, 0)
+
+    def _add(self, found: Found, text: str, depth: int) -> None:
+        shown = self._finder.shown(found.path)
+        if text in self._texts and self._texts[text] != shown:
+            self._finder.note(found, f"it has the same text as {self._texts[text]}")
+        if not text or text in self._texts:
+            return
+        self._texts[text] = shown
+        self.instructions.append(Instructions(shown, text))
+        if found.checkout:
+            self.of_the_project.append(f"instructions {shown}")
+        for name in dict.fromkeys(IMPORT.findall(CODE.sub("", text))):
+            self._import(name.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?"), found, depth + 1)
+
+    def _import(self, name: str, importer: Found, depth: int) -> None:
+        finder = self._finder
+        bases = (importer.path.parent, importer.base) if importer.checkout else (importer.path.parent,)
+        paths = [
+            Path(os.path.normpath(base / finder.home.expand(name))) for base in bases if "\0" not in name
+        ]
+        files = (each for path in paths for each in (path, *finder.named(path)))
+        if not (path := next(filter(os.path.isfile, files), None)):
+            if name.lower().endswith(PROSE_ENDINGS):  # otherwise it is probably a person or a package
+                finder.note(importer, f"@{name}: there is no such file")
+            return
+        try:
+            self._check_import(path, importer, depth)
+            text = read_text(path, finder.home).strip()
+        except ConfigError as error:
+            finder.warn(importer, f"{finder.home.shorten(importer.path)}: @{name} was not imported: {error}")
+            return
+        self._imported_bytes += 0 if text in self._texts else len(text.encode())
+        finder.note(imported := replace(importer, path=path))
+        self._add(imported, text, depth)
+
+    def _check_import(self, path: Path, importer: Found, depth: int) -> None:
+        if importer.checkout and links_outside(path, importer.checkout):
+            raise ConfigError("it is outside the project")
+        if ".git" in path.resolve().parts or not self._may_read(path):
+            raise ConfigError("it may hold secrets, or a rule keeps it from the model")
+        if depth > MAX_IMPORT_DEPTH:
+            raise ConfigError(f"imports go at most {MAX_IMPORT_DEPTH} files deep")
+        if self._imported_bytes + path.stat().st_size > MAX_IMPORTED_BYTES:
+            raise ConfigError(f"imports may add up to {format_bytes(MAX_IMPORTED_BYTES)}")
+
+
+def _plain_globs(pattern: str) -> Iterator[str]:
+    """Yields patterns for `fnmatch`, which knows neither `**/` nor `{a,b}`. Its `*` crosses folders."""
+    pattern = re.sub(r"\*\*/\*?", "*", pattern.removeprefix("./"))
+    before, _, rest = pattern.partition("{")
+    choices, _, after = rest.partition("}")
+    for choice in choices.split(","):
+        plain = before + choice + re.sub(r"\{[^{}]*\}", "*", after)
+        yield from (plain, f"{plain.rstrip('/')}/*")
