@@ -21,7 +21,6 @@ from swifty_tui.ui.panels.todos import TodoPanel
 from swifty_tui.ui.prompt.box import InputHandler, PromptBox
 from swifty_tui.ui.prompt.history import PromptHistory
 from swifty_tui.ui.questions.area import PromptArea
-from swifty_tui.ui.textual_patches import paint_now
 from swifty_tui.ui.typing_guard import TypingGuard
 from swifty_tui.ui.widgets import Hint
 
@@ -118,10 +117,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_screen_resume(self) -> None:
         if self.prompt_area.question:
             self.prompt_area.take_focus()
-
-    def on_text_area_selection_changed(self) -> None:
-        """Paints a key at once. During a stream, Textual's timer would hold it for up to two frames."""
-        paint_now(self)
 
     def action_run(self, name: str) -> None:
         self._handler.run(name)

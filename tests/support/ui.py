@@ -15,7 +15,7 @@ from swifty_tui.ui.engine_state import EngineState
 from swifty_tui.ui.link import LinkedApp
 from swifty_tui.ui.themes import DEFAULT_THEME, load_theme
 
-KEY_NAMES = {key.value for key in Keys}
+KEY_NAMES = {key.value for key in Keys} | {"shift+enter", "alt+enter"}
 
 
 class RecordingBackend:
@@ -81,6 +81,11 @@ class Driver:
         await self.pilot.pause()
 
     async def type(self, *parts):
+        self.burst(*parts)
+        await self.pilot.pause()
+        await self.pilot.pause()
+
+    def burst(self, *parts):
         """All at once, as over a slow link. A part is a key's name, or else text."""
         for part in parts:
             if part in KEY_NAMES:
@@ -88,8 +93,6 @@ class Driver:
             else:
                 for letter in part:
                     self.app.post_message(Key(_character_to_key(letter), letter))
-        await self.pilot.pause()
-        await self.pilot.pause()
 
     @property
     def draft(self):

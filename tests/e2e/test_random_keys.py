@@ -1,0 +1,129 @@
+"""Somebody leans on the keyboard of the whole TUI, over the real engine and real litellm."""
+
+import os
+import random
+
+import pytest
+from textual.geometry import Offset
+
+from swifty_tui.config.schema import Config
+from swifty_tui.engine.options import EngineOptions
+from swifty_tui.engine.thread import EngineThread
+from swifty_tui.llm.child.client import LiteLLMModel
+from swifty_tui.protocol.commands import Prompt, SwitchModel
+from swifty_tui.ui import typing_guard
+from swifty_tui.ui.actions import ACTIONS
+from swifty_tui.ui.app import SwiftyApp
+from swifty_tui.ui.controls import Controls
+from tests.support.engine import SUMMARY, asks_for_summary, write_config
+from tests.support.home import scratch_home
+from tests.support.model_server import call, say
+from tests.support.ui import Driver
+
+LEAVING = ("exit", "suspend", "editor")
+KEYS = [
+    *(key for action in ACTIONS if action.name not in LEAVING for key in action.keys.split(",") if key),
+    *["enter", "escape", "up", "down", "tab"] * 6,
+    *["left", "right", "home", "end", "backspace", "ctrl+s"],
+    *" /0123456acdefjknoprsuvxy",
+]
+LINES = [
+    *["Fix the [/b] total 合計", "Look at @cart.py"] * 10,
+    *(f"/{action.name}" for action in ACTIONS if action.name not in LEAVING),
+    *["/find total", "/btw why?", "/name cart", "/resume cart", "/fork now", "/diff all", "/mode plan"],
+    *["!echo one >> cart.py", "!!echo hidden"],
+]
+LAST_QUESTION = "Are you still there?"
+
+
+class KeepsItsModel(EngineThread):
+    """Random letters in the model picker must not name a real provider."""
+
+    def send(self, command):
+        super().send(SwitchModel("other") if isinstance(command, SwitchModel) else command)
+
+
+def random_reply(chance, received):
+    if asks_for_summary(received):
+        return SUMMARY
+    if LAST_QUESTION in received.messages[-1].text:
+        return "Still here."
+    name = f"file{chance.randrange(4)}.py"
+    return chance.choice(
+        [
+            say("## Plan\n\n1. Fix the **total**\n\n```python\ntotal = 1\n```"),
+            say("Done.", reasoning="The total is right."),
+            call("ReadFile", file_path="cart.py"),
+            call("WriteFile", file_path=name, content="total = 0\n" * chance.randrange(40)),
+            call(
+                "Bash", command=f"seq {chance.choice([3, 30_000])} | tee {name}; exit {chance.randrange(2)}"
+            ),
+            call("TodoWrite", todos=[{"text": "Fix the total", "status": "in_progress"}]),
+            call("AskUser", question="Which total?", choices=["Net", "Gross"]),
+            call("ProposePlan", plan="1. Fix the total"),
+        ]
+    )
+
+
+async def random_step(ui, chance):
+    roll = chance.random()
+    if roll < 0.06:
+        await ui.pilot.resize_terminal(*chance.choice([(80, 24), (120, 40), (200, 60), (40, 12), (12, 5)]))
+    elif roll < 0.14:
+        width, height = ui.app.size
+        await ui.pilot.click(offset=Offset(chance.randrange(width), chance.randrange(height)))
+    elif roll < 0.34 and len(ui.app.screen_stack) == 1:
+        ui.app.main.prompt.clear()
+        ui.burst(chance.choice(LINES), *["enter"] * chance.choice([1, 1, 2]))
+    else:
+        ui.burst(*[chance.choice(KEYS)] * chance.choice([1, 1, 2]))
+    await ui.pilot.pause(chance.choice([0, 0.02]))
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("seed", "steps"),
+    [
+        (0, 80),
+        *(pytest.param(seed, 1000, marks=pytest.mark.slow) for seed in range(1, 6)),
+    ],
+)
+async def test_no_keys_crash_it_or_leave_it_stuck(seed, steps, project, server, home, monkeypatch):
+    for name in LEAVING:
+        monkeypatch.setattr(Controls, f"do_{name}", lambda self: None)
+    for name in ("REACTION_SECONDS", "TYPING_PAUSE_SECONDS"):  # or no question would ever be answered
+        monkeypatch.setattr(typing_guard, name, 0)
+    (project / "cart.py").write_text("total = 0\n")
+    settings = server.settings()
+    write_config(
+        settings,
+        models={
+            "other": {
+                "model": settings.model,
+                "base_url": settings.base_url,
+                "api_key": settings.api_key,
+                "context_window": 100_000,
+            }
+        },
+    )
+    keys, replies = random.Random(seed), random.Random(seed)
+    server.respond = lambda received: random_reply(replies, received)
+    options = EngineOptions(project, scratch_home(), dict(os.environ), make_model=LiteLLMModel)
+    engine = KeepsItsModel(options)
+    app = SwiftyApp(engine, Config(), project, options.home, options.environment)
+    try:
+        async with app.run_test(size=(80, 24)) as pilot:
+            ui = Driver(pilot)
+            engine.send(Prompt("Begin."))
+            await ui.until(lambda: server.count, seconds=90)
+            for _ in range(steps):
+                await random_step(ui, keys)
+            await pilot.resize_terminal(120, 40)
+            while len(app.screen_stack) > 1 or app.state.busy or app.main.prompt_area.question:
+                await ui.press("x", "escape")
+            app.controls.submit(LAST_QUESTION)
+            await ui.see("Still here.")
+    finally:
+        engine.close()
+    assert app.state.stopped is None
+    assert not [log.read_text() for log in home.glob(".swifty/logs/crash-*")]
