@@ -31,12 +31,6 @@ def prose(text: str, role: str = "") -> Passage:
     return Passage(lambda width: wrap_text(text, width, role))
 
 
-def verbatim(text: str, role: str = "") -> Passage:
-    """Shows text that is up for approval: all of it, with its control codes made visible."""
-    lines = visible(text).expandtabs(4).split("\n")
-    return Passage(lambda width: [row for line in lines for row in wrap((Span(line, role),), width)])
-
-
 def labelled(label: str, text: str, role: str = "", label_width: int = 14) -> Passage:
     """Shows a text beside its label, and wraps it under itself."""
     gutter = (Span(f"{label:<{label_width - 1}} ", "muted"),)
@@ -44,6 +38,24 @@ def labelled(label: str, text: str, role: str = "", label_width: int = 14) -> Pa
 
 
 GAP = prose("")
+
+
+class Verbatim:
+    """Text that is up for approval, as one block a line. Nothing is cut, and control codes are visible."""
+
+    def __init__(self, text: str, role: str = "") -> None:
+        self._lines = visible(text).expandtabs(4).split("\n")
+        self._role = role
+        self._rows = lru_cache(maxsize=256)(self._draw)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def rows(self, index: int, width: int) -> list[Line]:
+        return self._rows(index, width)
+
+    def _draw(self, index: int, width: int) -> list[Line]:
+        return wrap((Span(self._lines[index], self._role),), width)
 
 
 class Document:

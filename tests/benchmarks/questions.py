@@ -10,6 +10,7 @@ from tests.support.ui import drive, whole_app
 
 SIZE = 127_000
 ROUNDS = 5
+BESIDE = 31  # the columns that the panels, the frame and the margins take
 COMMANDS = {
     "one line": "echo 0123456789; " * (SIZE // 17),
     "many lines": "echo 0123456789\n" * (SIZE // 16),
@@ -21,6 +22,7 @@ async def _cpu(ui, step):
     began = time.process_time()
     await step
     await ui.see("Yes, once")
+    await ui.until(lambda: ui.app.main.prompt_area.question.text.viewport.width == ui.app.size.width - BESIDE)
     await ui.pilot.wait_for_scheduled_animations()
     return time.process_time() - began
 

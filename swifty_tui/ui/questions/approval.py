@@ -10,7 +10,7 @@ from swifty_tui.protocol.values import Status
 from swifty_tui.ui.bars import mode_line
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.viewport import Blocks
-from swifty_tui.ui.document import GAP, Document, verbatim
+from swifty_tui.ui.document import GAP, Document, Verbatim
 from swifty_tui.ui.questions.box import Option, QuestionBox
 from swifty_tui.ui.text import WARNING, one_line, visible
 
@@ -47,7 +47,7 @@ class Approval(QuestionBox):
 
     def __init__(self, request: ApprovalRequested) -> None:
         self._outside_sandbox = request.outside_sandbox
-        text: list[Blocks] = [verbatim(request.subject, "bold"), Diff(request.diff, request.subject)]
+        text: list[Blocks] = [Verbatim(request.subject, "bold"), Diff(request.diff, request.subject)]
         notes = [Content.styled(LEAVES_SANDBOX, "bold $warning")] if request.outside_sandbox else []
         if request.reason:
             notes.append(Content(one_line(request.reason)))
@@ -56,7 +56,7 @@ class Approval(QuestionBox):
             label = " and ".join(option.keys for option in granting) + " would allow "
             remark = visible(rules).replace("\n", "␊")
             if len(remark) > NOTE_CHARS:
-                text += [GAP, verbatim(label + rules, "muted")]
+                text += [GAP, Verbatim(label + rules, "muted")]
                 remark = "the rules at the end of the text"
             elif len(remark) > REMARK_CHARS:
                 notes.append(Content.assemble(label, (remark, "$foreground")))
