@@ -147,6 +147,16 @@ async def test_history_outlives_the_app_is_private_and_can_be_searched(home):
         await ui.until(lambda: ui.draft == "fix the cart")
 
 
+def test_history_keeps_secrets_off_the_disk(home):
+    (file := home / "prompts.jsonl").touch(0o644)
+    history, prompt = PromptHistory(home), f"try plainlookingsecret1 or ghp_{'a1B2' * 9}"
+    history.masker.add(["plainlookingsecret1"])
+    history.add(prompt)
+    assert history.step(1, "") == prompt
+    assert PromptHistory(home).prompts == ["try [masked key] or [masked key]"]
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
 def test_history_is_trimmed_and_survives_a_torn_line(home):
     history = PromptHistory(home)
     for number in range(2 * KEPT_PROMPTS + 1):

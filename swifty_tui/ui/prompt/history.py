@@ -1,4 +1,4 @@
-"""Earlier prompts of this project, one JSON string a line."""
+"""Earlier prompts of this project, one JSON string a line, with secrets masked."""
 
 import json
 import os
@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from swifty_tui.base.masking import Masker, mask_likely_secrets
 from swifty_tui.base.paths import make_private_folder, write_private
 
 KEPT_PROMPTS = 1000
@@ -15,6 +16,7 @@ LONGEST_PROMPT = 100_000  # longer ones are in the conversation's log only
 class PromptHistory:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "prompts.jsonl"
+        self.masker = Masker()  # for the keys that are known; others are recognised by their shape
         self._steps_back = 0
         self._draft = ""
 
@@ -41,7 +43,8 @@ class PromptHistory:
             with suppress(OSError):
                 make_private_folder(self._path.parent)
                 with open(self._path, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    file.write(f"\n{json.dumps(prompt)}")
+                    os.fchmod(file.fileno(), 0o600)
+                    file.write(f"\n{json.dumps(mask_likely_secrets(self.masker(prompt)))}")
 
     def step(self, back: int, shown: str) -> str | None:
         """Returns the prompt before (1) or after (-1) the one shown. After the newest comes the draft."""
