@@ -29,6 +29,8 @@ _TOKEN = re.compile(
 )
 _MOUSE = re.compile(r"\x1b\[<\d{1,5};\d{1,5};\d{1,5}[Mm]")
 _MODIFY_OTHER_KEYS = re.compile(r"\x1b\[27;(\d{1,3});(\d{1,7})~")
+# Asking for modifyOtherKeys must not take ctrl+h, ctrl+i and ctrl+m from those who use them.
+_USUAL_CONTROL_CODES = {f"\x1b[27;5;{ord(letter)}~": chr(ord(letter) & 31) for letter in "him"}
 _KEY = re.compile(
     r"""\x1b\[ (?P<code>\d{0,7}) (?: :(?P<shifted>\d{0,7}) (?: :(?P<latin>\d{0,7}) )? )?
         (?: ;(?P<modifiers>\d{0,3}) (?: :(?P<action>\d) )? (?: ;(?P<text>\d{1,7}(?::\d{1,7})*)? )? )?
@@ -43,10 +45,7 @@ _MODIFIER_KEY_CODES = {57358, 57359, 57360, *range(57441, 57455)}
 _LATIN_OF_RUSSIAN = dict(zip("йцукенгшщзфывапролдячсмить", "qwertyuiopasdfghjklzxcvbnm", strict=True))
 # Legacy terminals cannot tell these apart, so people use them as one.
 _SAME_KEY = {
-    "ctrl+h": "backspace",
     "shift+backspace": "backspace",
-    "ctrl+i": "tab",
-    "ctrl+m": "enter",
     "ctrl+left_square_bracket": "escape",
     "ctrl+shift+minus": "ctrl+underscore",
     "ctrl+shift+underscore": "ctrl+underscore",
@@ -110,7 +109,7 @@ class InputParser:
             if isinstance(mouse := self._table.parse_mouse_code(token), events.Event):
                 yield mouse
         elif other := _MODIFY_OTHER_KEYS.fullmatch(token):
-            yield from self._decode(f"\x1b[{other[2]};{other[1]}u")
+            yield from self._decode(_USUAL_CONTROL_CODES.get(token) or f"\x1b[{other[2]};{other[1]}u")
         elif report := _KEY.fullmatch(token):
             yield from self._reported_keys(report)
         elif token[1] == "O" or (len(token) <= 6 and ":" not in token):  # all others are dropped

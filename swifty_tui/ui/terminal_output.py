@@ -4,6 +4,7 @@ Textual sends every row that it has repainted, with both colours for each segmen
 streams that is the whole chat in every frame, which is too much for a slow SSH link.
 """
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -18,6 +19,8 @@ from textual.strip import Strip
 RUN_OVERHEAD = 20  # roughly the bytes that it takes to place and colour a run
 LEAST_SCROLLED_ROWS = 3
 
+# Terminals disagree on the width of emoji, of combining marks and of some scripts.
+_UNSURE_WIDTH = re.compile(r"[^\x00-\u02ff\u2010-\u25ff]")
 _ATTRIBUTES = {"bold": 1, "dim": 2, "italic": 3, "underline": 4, "blink": 5, "reverse": 7, "strike": 9}
 
 
@@ -156,8 +159,12 @@ def _write(rows: dict[int, Row]) -> str:
                 pen = Pen("", current.foreground, pen.background, pen.link)  # blanks show no foreground
             if x != cursor:
                 parts.append(f"\x1b[{y + 1};{x + 1}H")
-            parts += (_change_pen(current, pen), text)
+            parts.append(_change_pen(current, pen))
             cursor, current = x + cell_len(text), pen
+            if not text.isascii() and _UNSURE_WIDTH.search(text):
+                parts.append(f"\x1b[{cursor - x}X")  # erases the cells, in case the text takes fewer
+                cursor = None
+            parts.append(text)
     return "".join([*parts, _change_pen(current, Pen())])
 
 

@@ -31,6 +31,8 @@ class Terminal:
                 self.put(character)
             elif command == "H":
                 self.y, self.x = (number - 1 for number in [*numbers, 1][:2])
+            elif command == "X":
+                self.rows[self.y][self.x : self.x + numbers[0]] = [None] * numbers[0]
             elif command == "r":
                 self.bottom = numbers[1] if numbers else HEIGHT
             elif command == "m":
@@ -111,3 +113,8 @@ def test_what_a_narrower_strip_leaves_uncovered_is_remembered():
     assert ["".join(cell[0] for cell in row).strip() for row in terminal.rows] == [
         f"line {2 + y}" for y in range(HEIGHT)
     ]
+
+
+def test_what_follows_an_emoji_is_placed_anew():
+    sent = Painter(ColorSystem.STANDARD).paint([(0, 0, strip([("❤️", 0), ("next", 1)], 6))])
+    assert "\x1b[2X❤️\x1b[1;3H" in sent

@@ -72,6 +72,7 @@ class Editor(TextArea):
     """
     # Readline's keys, where Textual's differ or are missing.
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+h", "delete_left"),
         Binding("ctrl+b", "cursor_left"),
         Binding("ctrl+f", "cursor_right"),
         Binding("alt+b,alt+left,ctrl+left", "go('word start')"),
