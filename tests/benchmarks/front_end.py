@@ -1,4 +1,4 @@
-"""The front end alone, in a pseudo-terminal: the first paint, key echo, and CPU while idle."""
+"""The front end in a pseudo-terminal: the first paint, key echo, CPU while idle, and a burst of keys."""
 
 import statistics
 import tempfile
@@ -45,6 +45,12 @@ def _cpu_seconds(app: PtyApp) -> float:
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
+def _burst_seconds(app: PtyApp, keys: int) -> float:
+    before = _cpu_seconds(app)
+    app.send("word " * (keys // 5))
+    return _cpu_seconds(app) - before
+
+
 def run() -> dict[str, float | str]:
     with tempfile.TemporaryDirectory() as home:
         figures: dict[str, float | str] = {
@@ -57,6 +63,11 @@ def run() -> dict[str, float | str]:
             _drain(app, 10)
             figures["idle CPU in 10 s, s"] = _cpu_seconds(app) - before if before else "needs Linux"
             figures["key echo p95, ms"] = _echo_p95(app)
-            app.type("\x03stream\r")
+            app.send("")
+            small, large = (_burst_seconds(app, keys) for keys in (1000, 4000))
+            figures["CPU for 4,000 characters as keys, against 1,000"] = (
+                large / small if small else "needs Linux"
+            )
+            app.type("stream\r")
             figures["key echo p95 while streaming, ms"] = _echo_p95(app)
     return figures

@@ -118,6 +118,21 @@ def _in_terminal(name, typing=False):
         return float(report.read_text()), echoes
 
 
+def _one_line(start, chars):
+    """Returns the CPU seconds for streaming one line, with a frame for every 2,000 characters."""
+    from swifty_tui.ui.chat.block_list import BlockList
+    from swifty_tui.ui.chat.viewport import Viewport
+
+    text = start + "".join(f"word {n:06} " for n in range(chars // 12))
+    blocks, began = BlockList(), time.process_time()
+    viewport = Viewport(blocks, follows=True)
+    viewport.width, viewport.height = COLUMNS, ROWS
+    for at in range(0, len(text), 2000):
+        blocks.apply(ev.TextStreamed(text[at : at + 2000]))
+        viewport.visible()
+    return time.process_time() - began
+
+
 def _history(count):
     from tests.support.chat import REPLY, call
 
@@ -180,6 +195,10 @@ def run() -> dict[str, float | str]:
     figures = {f"{name}, CPU s": _in_terminal(name)[0] for name in STREAMS}
     echoes = _in_terminal(next(iter(STREAMS)), typing=True)[1]
     figures["key echo while streaming, p95 ms"] = 1000 * statistics.quantiles(echoes, n=20)[-1]
+    for kind, start in (("line", ""), ("fenced line", "```json\n")):
+        figures[f"one {kind} of 1.6 MB, times that of 0.4 MB"] = _one_line(start, 1_600_000) / _one_line(
+            start, 400_000
+        )
     short, long = asyncio.run(_with_history(100)), asyncio.run(_with_history(20_000))
     for step in ("append", "scroll", "resize"):
         figures[f"{step} at 20,000 messages, times that at 100"] = long[step] / short[step]

@@ -3,6 +3,8 @@
 import json
 from time import monotonic
 
+from rich.cells import cell_len
+
 from swifty_tui.protocol.events import JobEnded, MessageAdded, ToolFinished, ToolStarted
 from swifty_tui.ui.chat.blocks import FOLDED_MESSAGE_ROWS, OPENED_CHARS, USER_BAR, Block, more_row
 from swifty_tui.ui.chat.calls import tool_title
@@ -15,6 +17,7 @@ from swifty_tui.ui.chat.lines import (
     indent,
     join_with_dots,
     spread,
+    text_lines,
     width_of,
     wrap_text,
 )
@@ -22,7 +25,7 @@ from swifty_tui.ui.chat.markdown import Markdown
 from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds, one_line
 
 PREVIEW_ROWS = 6
-LAST_ROWS = 3  # of a command that succeeded
+LAST_LINES = 3  # of a command that succeeded
 PREVIEW_FILES = 5
 PREVIEW_DIFF_LINES = 16
 PREVIEW_STEPS = 4
@@ -78,8 +81,10 @@ class ToolBlock(Block):
             rows += self._plan(width)
         if self.opened and (self.result.failed or self._is_command or not diff):
             rows += self._output(self.result, width)
-        elif self.result.failed or kind in ("execute", "question", "plan"):
+        elif self.result.failed or kind in ("question", "plan"):
             rows += self._excerpt(self.result, width)
+        elif self._is_command:
+            rows += _last_lines(self.result.output, width)
         return rows + self._changes(diff, width) if diff else rows
 
     @property
@@ -110,9 +115,12 @@ class ToolBlock(Block):
     def _outcome(self) -> Spans:
         result = self.result
         seconds = result.seconds if result else 0 if self.started is None else monotonic() - self.started
+        is_shortened = result and self._is_command and not (result.failed or result.spill or self.opened)
+        lines = _count_lines(result.output) if result and is_shortened else 0
         return (
             _exit_status(result.exit_status if result else None),
             Span({True: "sandboxed", False: "not sandboxed", None: ""}[self.confined], "faint"),
+            Span(counted(lines, "line") if lines > LAST_LINES else "", "faint"),
             Span(counted(len(self.steps), "step") if self.steps else "", "faint"),
             Span(format_seconds(seconds) if seconds >= 2 and not self.marker() else "", "faint"),
         )
@@ -134,14 +142,13 @@ class ToolBlock(Block):
         return [Line(step._headline(width - 4), _RAIL) for step in steps]
 
     def _excerpt(self, result: ToolFinished, width: int) -> list[Line]:
-        """Draws the end of a command's output, or the start of another tool's error."""
+        """Draws the end of a failed command's output, or the start of another tool's."""
         from_end = self._is_command or result.exit_status is not None
-        limit = PREVIEW_ROWS if result.failed else LAST_ROWS
         rows = _preview(result.output, width, from_end)
-        if len(rows) <= limit + 1:
+        if len(rows) <= PREVIEW_ROWS + 1:
             return rows
         rest = more_row("more" if result.spill else _lines_in_all(result.output), "toggle", _RAIL)
-        return [rest, *rows[-limit:]] if from_end else [*rows[:limit], rest]
+        return [rest, *rows[-PREVIEW_ROWS:]] if from_end else [*rows[:PREVIEW_ROWS], rest]
 
     def _plan(self, width: int) -> list[Line]:
         rows = _markdown(_as_text(self.call.arguments.get("plan", "")), width)
@@ -191,14 +198,15 @@ class ShellBlock(Block):
     def draw(self, width: int) -> list[Line]:
         event, rail = self._event, (Span("│ ", "faint"),)
         chars = OPENED_CHARS if self.opened else (FOLDED_MESSAGE_ROWS + 2) * width
-        rows = wrap_text(event.text.rstrip()[-chars:], width, "soft", USER_BAR, rail)
-        is_cut = len(event.text) > chars or (not self.opened and len(rows) > FOLDED_MESSAGE_ROWS + 2)
+        first, _, rest = event.text.rstrip().partition("\n")
+        rows = wrap_text(rest[-chars:], width, "soft", rail) if rest else []
+        is_cut = len(rest) > chars or (not self.opened and len(rows) > FOLDED_MESSAGE_ROWS + 1)
         self.folds = self.opened or is_cut
         if is_cut:
-            head = clip((Span(one_line(f"$ {event.command}"), "soft"),), width - 2)
             action = "toggle" if not self.opened else "view" if self.item_id >= 0 else ""
-            end = rows[1:] if self.opened else rows[1:][-FOLDED_MESSAGE_ROWS:]
-            rows = [Line(head, USER_BAR), more_row(_lines_in_all(event.text), action, rail), *end]
+            end = rows if self.opened else rows[-FOLDED_MESSAGE_ROWS:]
+            rows = [more_row(_lines_in_all(rest), action, rail), *end]
+        rows[:0] = wrap_text(first[:chars], width, "bold", USER_BAR)
         hidden = Span("hidden from the model" if self.item_id < 0 else "", "faint")
         if notes := join_with_dots(_exit_status(event.exit_status), hidden, *self.marker()):
             rows.append(Line(gutter=(*rail, *notes)))
@@ -221,7 +229,7 @@ class JobBlock(Block):
             Span(f"Job {job.job_id} {'failed' if job.exit_status else 'ended'}", "bold"),
             Span(f"  {one_line(job.command)}", "soft"),
         )
-        tail = _preview(self._tail, width, from_end=True)[-PREVIEW_ROWS if job.exit_status else -LAST_ROWS :]
+        tail = _last_lines(self._tail, width, PREVIEW_ROWS if job.exit_status else LAST_LINES)
         return [Line(spread(left, (_exit_status(job.exit_status),), width)), *tail]
 
 
@@ -229,9 +237,12 @@ def _exit_status(status: int | None) -> Span:
     return Span(f"exit {status}" if status else "", "error")
 
 
+def _count_lines(text: str) -> int:
+    return text.strip().count("\n") + 1
+
+
 def _lines_in_all(text: str) -> str:
-    lines = text.strip().count("\n") + 1
-    return f"{counted(lines, 'line')} in all"
+    return f"{counted(_count_lines(text), 'line')} in all"
 
 
 def _markdown(text: str, width: int) -> list[Line]:
@@ -247,6 +258,12 @@ def _as_text(value: object) -> str:
 
 def _todo(todo: dict[str, object]) -> str:
     return f"{_TODO_GLYPHS.get(str(todo.get('status')), OFF)} {todo.get('text', '')}"
+
+
+def _last_lines(text: str, width: int, count: int = LAST_LINES) -> list[Line]:
+    """Draws the last lines that are not blank, each cut to one row."""
+    lines = [line for line in text_lines(text[-OPENED_CHARS:]) if cell_len(line.strip())]
+    return [Line(clip((Span(line, "muted"),), width - 4), _RAIL) for line in lines[-count:]]
 
 
 def _preview(text: str, width: int, from_end: bool) -> list[Line]:

@@ -73,12 +73,11 @@ def test_a_call_is_one_line_until_it_is_opened():
 
 
 def test_a_command_that_succeeds_shows_its_last_lines():
-    output = "dots\n" * 7 + "\nFAILED test_total\n\n1 failed, 9 passed\n"
+    output = "dots\n" * 7 + "\nFAILED test_total " + "=" * 200 + "\n\n1 failed, 9 passed\n"
     assert after(call(1, "Bash", output, {"command": "pytest | tail"}, exit_status=0)).splitlines() == [
-        "✓ Bash  pytest | tail",
-        "  │ … 11 lines in all · open",
+        "✓ Bash  pytest | tail" + "11 lines".rjust(49),
         "  │ dots",
-        "  │ FAILED test_total",
+        "  │ FAILED test_total " + "=" * 47 + "…",
         "  │ 1 failed, 9 passed",
     ]
 
@@ -200,7 +199,7 @@ def test_a_block_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
 def test_the_users_long_command_shows_its_end_its_status_and_that_it_is_hidden():
     text = "$ make\n" + "".join(f"step {n}\n" for n in range(50))
     rows = after(ev.MessageAdded(-1, text, "shell", command="make", exit_status=2)).splitlines()
-    assert rows[:3] == ["▌ $ make", "│ … 51 lines in all · open", "│ step 38"]
+    assert rows[:3] == ["▌ $ make", "│ … 50 lines in all · open", "│ step 38"]
     assert rows[-2:] == ["│ step 49", "│ exit 2 · hidden from the model"]
 
 

@@ -1,5 +1,6 @@
 """Whatever text comes in, it is drawn without an error, within the width, and with nothing lost."""
 
+from collections import defaultdict
 from difflib import unified_diff
 from itertools import groupby
 
@@ -7,13 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from rich.color import ColorSystem
+from textual.color import Color
+from textual.strip import Strip
 
 from swifty_tui.protocol import events as ev
+from swifty_tui.protocol.values import ChangedFile, Job
 from swifty_tui.ui.chat import markdown
 from swifty_tui.ui.chat.block_list import BlockList
 from swifty_tui.ui.chat.diff import HEADING, Diff
 from swifty_tui.ui.chat.lines import Span, text_lines, wrap
 from swifty_tui.ui.chat.markdown import Markdown
+from swifty_tui.ui.chat.styles import RoleStyles
+from swifty_tui.ui.terminal_output import Painter
 from swifty_tui.ui.text import plain, visible
 from tests.support.chat import LENGTHS, call
 
@@ -143,6 +150,8 @@ def test_a_diff_shows_each_change_under_its_file(examples):
 
 
 def test_every_block_draws_any_text(examples):
+    styles = RoleStyles(defaultdict(lambda: "#808080"), Color(0, 0, 0))
+
     @fuzz(examples, TEXTS, st.integers(1, 90), st.booleans())
     def check(text, width, opened):
         blocks = BlockList()
@@ -155,10 +164,16 @@ def test_every_block_draws_any_text(examples):
             call(6, "Agent", text, {"description": text}),
             ev.Compacted("auto", "summary", True, 1, 1, 9, 1, summary=text, item_id=7),
             ev.Notice(text),
+            ev.JobEnded(Job(1, text, 0, 1), text),
+            ev.AsideAnswered(text, text),
+            ev.TurnFinished("failed", text, changed=(ChangedFile(text, "added"),)),
         ):
             blocks.apply(event)
         for block in list(blocks)[1:-1]:
             block.opened = opened
-            shown = drawn_text(block.draw(width))  # `rows` would hide an error
+            rows = block.draw(width)  # `block.rows` would hide an error
+            strips = [(y, 0, Strip(styles.paint(row, width))) for y, row in enumerate(rows)]
+            assert "\x1b[2J" not in Painter(ColorSystem.TRUECOLOR).paint(strips)
+            shown = drawn_text(rows)
             assert plain(shown) == shown
             assert "\n" not in shown and "\t" not in shown
