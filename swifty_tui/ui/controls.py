@@ -1,5 +1,6 @@
 """What each action does, and where a submitted prompt goes."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -37,6 +38,7 @@ class Controls:
         self._state = state
         self._config = config
         self._pressed = ("", 0.0)  # the action that waits for a second press, and when it was first pressed
+        self._mode_asked_for = (config.permission_mode, -math.inf)  # and when
         self._last_query = ""
         self.keymap = Keymap(config.keys)
         self.screen = MainScreen(self, self.keymap, project, guard)
@@ -247,15 +249,21 @@ class Controls:
 
     def do_mode(self, name: str) -> None:
         if name in MODES:
+            self._mode_asked_for = (name, monotonic())
             self._send(commands.SetPermissionMode(name))
         elif name:
             self.warn(f"There is no mode {name}. Choose from {', '.join(MODES)}.")
         else:
-            status = self._state.status
+            self._go_to_next_mode()
+
+    def _go_to_next_mode(self) -> None:
+        """Goes on from the mode last asked for if presses come faster than the engine confirms them."""
+        status, (mode, asked_at) = self._state.status, self._mode_asked_for
+        if monotonic() - asked_at > TWICE_SECONDS:
             mode = status.mode if status else self._config.permission_mode
-            offered = status.modes if status else MODES_AT_START
-            later = [other for other in MODES[MODES.index(mode) + 1 :] if other in offered]
-            self.do_mode((later or offered)[0])
+        offered = status.modes if status else MODES_AT_START
+        later = [other for other in MODES[MODES.index(mode) + 1 :] if other in offered]
+        self.do_mode((later or offered)[0])
 
     def do_permissions(self) -> None:
         from swifty_tui.ui.screens.permissions import PermissionsScreen

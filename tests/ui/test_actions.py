@@ -59,6 +59,12 @@ async def test_shift_tab_goes_through_the_modes_that_the_engine_offers(mode, mor
         assert ui.backend.commands == [commands.SetPermissionMode(following)]
 
 
+async def test_quick_presses_of_shift_tab_all_count():
+    async with drive(whole_app(READY)) as ui:
+        await ui.type("shift+tab", "shift+tab")
+        assert [command.mode for command in ui.backend.commands] == ["acceptEdits", "plan"]
+
+
 async def test_what_each_line_sends():
     lines = {
         "/model x high": [commands.SwitchModel("x"), commands.SetEffort("high")],

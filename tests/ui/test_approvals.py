@@ -163,6 +163,13 @@ async def test_a_question_is_answered_by_choice_or_in_own_words(multiple, keys, 
         assert ui.backend.commands == [AnswerChoice(1, chosen)]
 
 
+async def test_a_question_with_no_options_is_answered_by_typing():
+    async with drive(whole_app(READY, events.ChoiceRequested(1, "Which port?", ()))) as ui:
+        await ui.read("Which port?")
+        await ui.type("8080", "enter")
+        await ui.until(lambda: ui.backend.commands == [AnswerChoice(1, ("8080",))])
+
+
 async def test_a_long_option_is_written_out_in_full():
     question = events.ChoiceRequested(1, "Which?", ("very " * 30 + "long", "short"))
     async with drive(whole_app(READY, question), (80, 24)) as ui:
@@ -196,5 +203,7 @@ async def test_an_edited_plan_is_shown_and_is_what_gets_approved():
         await ui.press("ctrl+s")
         await ui.read("as you edited it")
         assert "Be quick." in ui.text()
+        await ui.press("escape")
+        await ui.see("esc again discards your edit")
         await ui.press("enter")
         assert ui.backend.commands == [AnswerPlan(1, "auto", f"Be quick.\n{PLAN.plan}")]

@@ -169,6 +169,11 @@ async def test_changed_files_are_listed_or_counted_until_another_conversation_op
         await ui.until(lambda: "3 files" not in ui.text())
 
 
+async def test_a_narrow_terminal_still_says_that_the_cache_is_kept_warm():
+    async with drive(whole_app(gauge(keeps_warm_until=4e9)), (80, 24)) as ui:
+        await ui.see("cache kept warm")
+
+
 async def test_an_unknown_cache_rate_is_left_out_and_missing_checkpoints_are_not():
     off = status(checkpoints=values.Protection("off", "The project has too many files."))
     async with drive(whole_app(off, gauge(cache_hit_rate=None))) as ui:

@@ -82,11 +82,15 @@ def _room(gauge: Gauge) -> Content:
     return Content.assemble(("summary in ", "$text-muted"), format_tokens(left))
 
 
+def is_kept_warm(gauge: Gauge) -> bool:
+    return (gauge.keeps_warm_until or 0) > time.time()
+
+
 def _cache(gauge: Gauge, warm: bool) -> Content:
     if gauge.cache_warm_until is None:
         return Content.styled("cache unused", "$text-disabled")
     rate = "" if gauge.cache_hit_rate is None else f", {gauge.cache_hit_rate:.0%} hit"
-    state = "cold" if not warm else "kept warm" if (gauge.keeps_warm_until or 0) > time.time() else "warm"
+    state = "cold" if not warm else "kept warm" if is_kept_warm(gauge) else "warm"
     return Content.styled(f"cache {state}{rate}", "$text-muted")
 
 
@@ -150,7 +154,7 @@ class GaugeLine(TextRows):
         left = Content(" ").join([bar(gauge, min(20, width // 4)), _percent(gauge), _usage(gauge)])
         parts = [_resend(gauge, warm) or _room(gauge), _cache(gauge, warm), _cost(gauge)]
         if left.cell_length + sum(part.cell_length + 2 for part in parts) > width:
-            del parts[1]
+            del parts[0 if warm and is_kept_warm(gauge) else 1]  # keeping it warm spends money
         return [spread(left, Content("  ").join(filter(None, parts)), width)]
 
 

@@ -50,7 +50,7 @@ class QuestionBox(VerticalGroup):
         &:focus-within { border: round $primary; }
         & > Static { padding: 0 1; max-height: 2; color: $text-muted; }
         & > Menu { margin: 1 1 0 1; }
-        & > Input, & > Input:focus { display: none; height: 1; margin: 1 1 0 1; border: none; padding: 0 1; }
+        & > Input, & > Input:focus { height: 1; margin: 1 1 0 1; border: none; padding: 0 1; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -77,7 +77,7 @@ class QuestionBox(VerticalGroup):
         self.menu: Menu[Option] = Menu(_draw, options, share=0.4)
         self._notes = notes
         self._field = Input(placeholder=self.PLACEHOLDER, select_on_focus=False)
-        self._field.cursor_blink = False
+        self._field.cursor_blink = self._field.display = False
         self._waiting = 1
         self._mode = Content()
 
@@ -87,8 +87,9 @@ class QuestionBox(VerticalGroup):
     def typed(self, text: str) -> None:
         raise NotImplementedError
 
-    def escaped(self) -> None:
-        """Is called on esc, which goes on to interrupt the turn."""
+    def takes_escape(self) -> bool:
+        """Acts on esc. Unless it returns True, the key goes on to interrupt the turn."""
+        return False
 
     def describe_mode(self, status: Status) -> Content:
         return mode_line(status.mode, status)
@@ -132,7 +133,8 @@ class QuestionBox(VerticalGroup):
 
     def show_field(self, shown: bool = True) -> None:
         self._field.display, self.menu.display = shown, not shown
-        self.take_focus()
+        if self.is_mounted:
+            self.take_focus()
 
     def action_page(self, direction: int) -> None:
         self.text.page(direction)
@@ -145,9 +147,7 @@ class QuestionBox(VerticalGroup):
             self._field.insert_text_at_cursor(event.character or "")
         elif event.key in options:
             self.chosen(options[event.key])
-        else:
-            if event.key == "escape":
-                self.escaped()
+        elif not (event.key == "escape" and self.takes_escape()):
             return
         event.stop()
 

@@ -22,7 +22,13 @@ class Choice(QuestionBox):
             text.append(GAP)
             text += [labelled(str(n), option, label_width=3) for n, option in enumerate(request.options, 1)]
         title = "Choose any that apply" if request.multiple else "Choose one"
-        super().__init__(request.question_id, title, Document(*text), self._options())
+        super().__init__(
+            request.question_id,
+            title if request.options else "The model asks",
+            Document(*text),
+            self._options(),
+        )
+        self.show_field(not request.options)
 
     def _options(self) -> list[Option]:
         options = []

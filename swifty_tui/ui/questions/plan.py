@@ -13,6 +13,7 @@ from swifty_tui.ui.screens.text_editor import TextEditor
 from swifty_tui.ui.text import OFF, ON
 from swifty_tui.ui.widgets import Hint
 
+DISCARD_TITLE = "Carry out this plan? esc again discards your edit"
 MODE_REMARKS = {
     "auto": "edits and sandboxed commands run unasked",
     "acceptEdits": "edits run unasked, commands ask",
@@ -51,7 +52,7 @@ class Plan(QuestionBox):
             open_over(self.screen, TextEditor("Edit the plan", self._plan), self._edited)
         elif option.name == "clean":
             self._clean_context = not self._clean_context
-            self.menu.set_rows(self._options(), 0)
+            self.menu.set_rows(self._options())
         else:
             mode = cast(PermissionMode, option.name)
             self.answer(AnswerPlan(self.question_id, mode, self._edit, clean_context=self._clean_context))
@@ -59,9 +60,14 @@ class Plan(QuestionBox):
     def typed(self, text: str) -> None:
         self.answer(AnswerPlan(self.question_id, plan=self._edit, feedback=text))
 
-    def escaped(self) -> None:
-        """A plan may be proposed after its turn has ended, when there is nothing to interrupt."""
+    def takes_escape(self) -> bool:
+        """Dismisses the plan, since it may come after its turn has ended. An edit takes two presses."""
+        if self._edit and self.title != DISCARD_TITLE:
+            self.title = DISCARD_TITLE
+            self.draw_border()
+            return True
         self.answer(AnswerPlan(self.question_id))
+        return False
 
     @property
     def _edit(self) -> str:

@@ -17,7 +17,7 @@ from swifty_tui.ui.chat.lines import Span, indent, wrap
 from swifty_tui.ui.chat.viewport import Blocks
 from swifty_tui.ui.document import GAP, Document, FittedView, Passage, labelled, prose
 from swifty_tui.ui.engine_state import EngineState
-from swifty_tui.ui.panels.gauge import dollars
+from swifty_tui.ui.panels.gauge import dollars, is_kept_warm
 from swifty_tui.ui.screens.dialog import Dialog
 from swifty_tui.ui.text import one_line
 from swifty_tui.ui.widgets import key_label
@@ -104,8 +104,8 @@ def _snipping(saved: float | None) -> str:
 
 def _keeping_warm(gauge: Gauge) -> str:
     facts = []
-    if (until := gauge.keeps_warm_until or 0) > time.time():
-        facts.append(f"until {time.strftime('%H:%M', time.localtime(until))}")
+    if is_kept_warm(gauge):
+        facts.append(f"until {time.strftime('%H:%M', time.localtime(gauge.keeps_warm_until))}")
     if gauge.refresh_cost:
         facts.append(f"refreshes have cost {dollars(gauge.refresh_cost)}")
     return "; ".join(facts)
