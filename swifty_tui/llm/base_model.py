@@ -12,7 +12,7 @@ from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import Completion, Delta, ModelError, ModelInfo, Request
 from swifty_tui.llm.keys import run_key_command
 from swifty_tui.llm.model_info import gather_info
-from swifty_tui.llm.price_table import models_of
+from swifty_tui.llm.price_table import PriceTable
 from swifty_tui.llm.route import Route, route_for
 from swifty_tui.llm.servers import served_models
 
@@ -40,7 +40,9 @@ class BaseModel(abc.ABC):
 
     async def list_models(self, settings: ModelSettings) -> tuple[str, ...]:
         route = await self._route(settings)
-        names = await served_models(route) or (models_of(route.provider) if route.is_providers_own else [])
+        names = await served_models(route)
+        if not names and route.is_providers_own:
+            names = PriceTable().models_of(route.provider)
         return tuple(f"{route.provider}/{name}" for name in sorted(set(names)))
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import ModelInfo
-from swifty_tui.llm.price_table import Listing, look_up, look_up_relative
+from swifty_tui.llm.price_table import Listing, PriceTable
 from swifty_tui.llm.route import OLLAMA, SUBSCRIPTIONS, Route
 from swifty_tui.llm.servers import ServerInfo, ask_server
 
@@ -17,11 +17,12 @@ TAKES_TOOL_REFERENCES = re.compile(r"claude-[a-z]+-(4-[5-9]\b|[5-9]|latest)")
 
 
 async def gather_info(settings: ModelSettings, route: Route) -> ModelInfo:
-    listed = look_up(route.model)
+    table = PriceTable()
+    listed = table.look_up(route.model)
     # A provider is asked only about a model that the table lacks. A reseller may have its own limits.
     is_settled = listed and route.is_providers_own
     served = ServerInfo() if is_settled else await ask_server(route)
-    relative = None if listed else look_up_relative(route.model)
+    relative = None if listed else table.look_up_relative(route.model)
     listing = listed or relative or Listing(supports_vision="claude" in route.model)
     window, window_source = _window(settings, served, listing, relative is not None)
     sees_images = served.sees_images or bool(listing.supports_vision)

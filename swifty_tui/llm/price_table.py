@@ -1,6 +1,5 @@
 """litellm's table of windows and prices, read without the seconds that importing litellm takes."""
 
-import functools
 import re
 
 import msgspec
@@ -49,39 +48,55 @@ class Listing(Record):
         return tuple(level for level in EFFORTS if getattr(self, f"supports_{level}_reasoning_effort", True))
 
 
-def look_up(model: str) -> Listing | None:
-    """Finds a model in the table, which lists some with their provider's prefix and some without."""
-    listing = _listing(model) or _listing(
-        model.replace(".", "-")
-    )  # OpenRouter's claude-x-4.5 is claude-x-4-5
-    if listing is None and "/" in model:
-        return look_up(model.partition("/")[2])
-    return listing
+class PriceTable:
+    """The table, whose entries are decoded on demand. It holds several megabytes, so it is not kept."""
 
+    def __init__(self) -> None:
+        path = litellm_folder() / "model_prices_and_context_window_backup.json"
+        self.entries = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
 
-def look_up_relative(model: str) -> Listing | None:
-    """Finds the newest earlier version of a model, such as claude-sonnet-5-5 for claude-sonnet-5-6."""
-    wanted = VERSIONED_NAME.fullmatch(model)
-    if wanted is None:
-        return None
-    family = filter(None, (VERSIONED_NAME.fullmatch(name) for name in _table() if name.startswith(wanted[1])))
-    earlier = [each for each in family if _tier(each) == _tier(wanted) and _version(each) <= _version(wanted)]
-    if earlier:
-        return _listing(max(earlier, key=lambda each: (each[3] == wanted[3], _version(each)))[0])
-    return look_up_relative(model.partition("/")[2])
+    def look_up(self, model: str) -> Listing | None:
+        """Finds a model. The table lists some with their provider's prefix and some without."""
+        # OpenRouter's claude-x-4.5 is claude-x-4-5.
+        listing = self._listing(model) or self._listing(model.replace(".", "-"))
+        if listing is None and "/" in model:
+            return self.look_up(model.partition("/")[2])
+        return listing
 
+    def look_up_relative(self, model: str) -> Listing | None:
+        """Finds the newest earlier version of a model, such as claude-sonnet-5-5 for claude-sonnet-5-6."""
+        wanted = VERSIONED_NAME.fullmatch(model)
+        if wanted is None:
+            return None
+        family = (VERSIONED_NAME.fullmatch(name) for name in self.entries if name.startswith(wanted[1]))
+        same_tier = [each for each in family if each and _tier(each) == _tier(wanted)]
+        if earlier := [each for each in same_tier if _version(each) <= _version(wanted)]:
+            return self._listing(max(earlier, key=lambda each: (each[3] == wanted[3], _version(each)))[0])
+        return self.look_up_relative(model.partition("/")[2])
 
-def models_of(provider: str) -> list[str]:
-    """Returns the names, without the provider's prefix, of its listed models that can call tools."""
-    mentions = (name for name, raw in _table().items() if f'"{provider}"'.encode() in bytes(raw))
-    listings = {name: listing for name in mentions if (listing := _listing(name))}
-    return [
-        name.removeprefix(f"{provider}/")
-        for name, listing in listings.items()
-        if listing.litellm_provider == provider
-        and listing.mode in ("chat", "responses")
-        and listing.supports_function_calling
-    ]
+    def models_of(self, provider: str) -> list[str]:
+        """Returns the names, without the provider's prefix, of its listed models that can call tools."""
+        candidates = (name for name in self.entries if "/" not in name or name.startswith(f"{provider}/"))
+        return [
+            name.removeprefix(f"{provider}/")
+            for name in candidates
+            if (listing := self._listing(name))
+            and listing.litellm_provider == provider
+            and listing.mode in ("chat", "responses")
+            and listing.supports_function_calling
+        ]
+
+    def _listing(self, name: str) -> Listing | None:
+        try:
+            listing = msgspec.json.decode(self.entries[name], type=Listing, strict=False)
+        except (KeyError, msgspec.ValidationError):
+            return None
+        if listing.alias_of:
+            return self._listing(listing.alias_of)
+        tiers = [
+            (int(size) * 1_000, float(price)) for size, price in LONG_PRICE.findall(bytes(self.entries[name]))
+        ]
+        return replace(listing, name=name, long_prices=tuple(sorted(tiers)))
 
 
 def _tier(name: re.Match[str]) -> str:
@@ -91,20 +106,3 @@ def _tier(name: re.Match[str]) -> str:
 
 def _version(name: re.Match[str]) -> list[int]:
     return [int(number) for number in re.split("[.-]", name[2])]
-
-
-@functools.cache
-def _table() -> dict[str, msgspec.Raw]:
-    path = litellm_folder() / "model_prices_and_context_window_backup.json"
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
-
-
-def _listing(name: str) -> Listing | None:
-    try:
-        listing = msgspec.json.decode(_table()[name], type=Listing, strict=False)
-    except (KeyError, msgspec.ValidationError):
-        return None
-    if listing.alias_of:
-        return _listing(listing.alias_of)
-    tiers = [(int(size) * 1_000, float(price)) for size, price in LONG_PRICE.findall(bytes(_table()[name]))]
-    return replace(listing, name=name, long_prices=tuple(sorted(tiers)))

@@ -17,7 +17,7 @@ async def test_keys_in_the_environment_are_offered_by_name_and_never_by_value():
 
 
 def test_every_usual_model_has_a_window_and_a_price():
-    listings = list(map(look_up, USUAL_MODELS))
+    listings = list(map(PriceTable().look_up, USUAL_MODELS))
     assert all(listing.max_input_tokens and listing.input_cost_per_token for listing in listings)
 
 

@@ -1,15 +1,21 @@
 """Imports litellm, and holds every change that Swifty makes to it. Each has a test in test_patches.py."""
 
+import builtins
 import gc
 import importlib
+import json
 import logging
 import os
 import sys
 import threading
 import warnings
 from contextvars import ContextVar
+from types import ModuleType
 from typing import Any
 
+import msgspec
+
+from swifty_tui.llm.price_table import PriceTable
 from swifty_tui.llm.route import OLLAMA, Route
 
 SWITCHES = {
@@ -18,12 +24,28 @@ SWITCHES = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads any .env above its install folder
     # Bypasses the OpenAI SDK, which walks every message of every request and cannot take our transport.
     "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "true",
+    "MODEL_COST_MAP_MAX_SHRINK_RATIO": "0",  # or it refuses a table much smaller than its own
 }
+# litellm imports these only to re-export their functions.
+UNUSED_APIS = {
+    *("assistants", "batch_completion", "batches", "budget_manager", "compression", "containers"),
+    *("decisions", "embeddings", "evals", "extraction", "google_genai", "images", "interactions", "ocr"),
+    *("passthrough", "rag", "rerank_api", "sandbox", "search", "skills", "systemone", "tool_loop"),
+    *("vector_store_files", "videos"),
+}
+# These packages do nothing but re-export names from their modules.
+LAZY_PACKAGES = {
+    *("openai.types", "openai.types.chat", "openai.types.responses", "openai.types.shared"),
+    *("openai.types.shared_params", "litellm.models", "litellm.repositories", "litellm.integrations.otel"),
+    *("litellm.llms.base_llm", "litellm.caching", "litellm.types.interactions", "litellm.vector_stores"),
+}
+LAZY_LIBRARIES = ("httpx", "litellm", "openai")  # where Python itself can import lazily
 LOGGERS = ("LiteLLM", "LiteLLM Proxy", "LiteLLM Router")
 
 # The HTTP client of the call that this task is making.
 current_client: ContextVar[Any] = ContextVar("current_client", default=None)
 _lock = threading.Lock()
+_listed_prefixes: set[str] = set()
 
 
 def load_litellm() -> None:
@@ -38,11 +60,81 @@ def load_litellm() -> None:
         was_collecting = gc.isenabled()
         gc.disable()  # the import makes millions of objects and next to no garbage
         try:
-            _patch(_module(""))
+            _patch(_import_lean())
         finally:
             gc.freeze()
             if was_collecting:
                 gc.enable()
+
+
+def _import_lean() -> Any:
+    """Imports litellm without the parts that a chat does not use, and with a small table of models."""
+    real_import, real_load = builtins.__import__, json.load
+
+    def lean_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        importer = globals.get("__name__") if globals else None
+        if importer == "litellm" and level and (name or fromlist[0]).partition(".")[0] in UNUSED_APIS:
+            return _LaterImport(f"litellm.{name}".rstrip("."))
+        if (
+            importer in LAZY_PACKAGES
+            and name
+            and fromlist
+            and (level == 1 or name.startswith(f"{importer}."))
+        ):
+            sys.modules[importer].__class__ = _LazyPackage
+            return _LaterImport(f"{importer}.{name}" if level else name)
+        module: Any = real_import(name, globals, locals, fromlist, level)
+        if importer == "litellm" and "load_model_cost_map_for_import" in (fromlist or ()):
+            installed = module.model_cost_inputs.install(_table_for(set()))
+            module.load_model_cost_map_for_import = lambda _: module._rows_with_rules_set(installed)
+        return module
+
+    def lean_load(file: Any, **options: Any) -> Any:
+        is_tokenizer = str(getattr(file, "name", "")).endswith("anthropic_tokenizer.json")
+        return {} if is_tokenizer else real_load(file, **options)
+
+    if sys.version_info >= (3, 15):
+        sys.set_lazy_imports_filter(lambda importer, *_: importer.partition(".")[0] in LAZY_LIBRARIES)
+        sys.set_lazy_imports("all")
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's command line
+    builtins.__import__, json.load = lean_import, lean_load  # type: ignore[assignment]
+    try:
+        _module(".utils")  # which reads the tokenizer, and which Python 3.15 would put off
+        return _module("")
+    finally:
+        builtins.__import__, json.load = real_import, real_load
+
+
+class _LaterImport:
+    """Stands in for a module, or for a name in it, that has not been imported."""
+
+    __all__ = ()
+
+    def __init__(self, module: str, name: str = "") -> None:
+        self._module, self._name = module, name
+
+    def __getattr__(self, name: str) -> "_LaterImport":
+        return _LaterImport(self._module, name)
+
+
+class _LazyPackage(ModuleType):
+    """A package that imports each name that it re-exports when the name is first asked for."""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if type(value) is _LaterImport:
+            value = getattr(importlib.import_module(value._module), value._name)
+            setattr(self, name, value)
+        return value
+
+
+def _table_for(prefixes: set[str]) -> bytes:
+    """Returns litellm's table with only the models that have no prefix, or one of these."""
+    entries = PriceTable().entries.items()
+    kept = {name: entry for name, entry in entries if "/" not in name or name.partition("/")[0] in prefixes}
+    return msgspec.json.encode(kept)
 
 
 def hide_openai_variables() -> None:
@@ -52,7 +144,10 @@ def hide_openai_variables() -> None:
 
 
 def list_model(route: Route, relative: str | None) -> None:
-    """Adds a model to litellm's table, where that changes how litellm calls it."""
+    """Makes sure that litellm's table has all that decides how this model is called."""
+    if prefixes := {*route.model.split("/")[:-1], *(relative or "").split("/")[:-1]} - _listed_prefixes:
+        _listed_prefixes.update(prefixes)
+        _module(".litellm_core_utils.get_model_cost_map").install_model_cost_map(_table_for(_listed_prefixes))
     table = _module("").model_cost
     if route.provider == OLLAMA:  # otherwise litellm asks Ollama about it, and blocks the event loop
         table.setdefault(route.model, {"litellm_provider": OLLAMA, "mode": "chat"})
