@@ -169,7 +169,7 @@ class Model(Protocol):
         """Returns the model's limits and prices, without waiting for litellm to load."""
 
     async def list_models(self, settings: ModelSettings) -> tuple[str, ...]:
-        """Returns the names of the models that the same server or provider offers."""
+        """Returns the names, as `model` takes them, of the chat models on the same server or provider."""
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
         """Makes one attempt at a reply, or raises `ModelError`. Cancelling it closes the connection."""

@@ -132,6 +132,11 @@ def _tidy(url: str | None, provider: str) -> str | None:
     return url and (server_root(url) if provider == OLLAMA else url.rstrip("/"))
 
 
+def server_name(route: Route) -> str:
+    """Returns the server's name for a message: its URL without a password or a query."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", route.url or route.provider or route.model)
+
+
 def server_root(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")
 

@@ -128,7 +128,7 @@ async def test_half_a_surrogate_pair_never_leaves_the_layer(model, server):
     server.pages["/v1/chat/completions"] = events(*pieces)
     deltas = []
     assert (await ask(model, server.settings(), on_delta=deltas.append)).text == "a🙂 \ufffd"
-    assert all(delta.text.encode() for delta in deltas)
+    assert "".join(delta.text for delta in deltas) == "a🙂 "
 
 
 async def test_cost_uses_the_cache_prices(model, server):

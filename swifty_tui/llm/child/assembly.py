@@ -1,5 +1,6 @@
 """Builds a completion out of litellm's chunks."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -20,6 +21,7 @@ BROKEN_FINISHES = (
     *("error", "network_error", "insufficient_system_resource"),
     *("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"),
 )
+FIRST_HALF = re.compile(r"[\ud800-\udbff]\Z")  # of a UTF-16 surrogate pair
 PHASE_SEPARATOR = "\n\n"
 
 
@@ -89,9 +91,14 @@ class Assembly:
         for delta in deltas:
             if delta.kind == "retract":
                 self._text.clear()
-            else:
-                (self._text if delta.kind == "text" else self._reasoning).append(delta.text)
-            yield Delta(delta.kind, join_text([delta.text]))
+                yield delta
+                continue
+            pieces = self._text if delta.kind == "text" else self._reasoning
+            # Some servers split an emoji between deltas. Its first half is shown together with its second.
+            first_half = FIRST_HALF.search(pieces[-1][-1:]) if pieces else None
+            pieces.append(delta.text)
+            shown = FIRST_HALF.sub("", first_half[0] + delta.text if first_half else delta.text)
+            yield Delta(delta.kind, join_text([shown]))
 
     def _in_phase(self, text: str, phase: str) -> Iterator[Delta]:
         """Starts a new paragraph where commentary ends and the answer begins."""

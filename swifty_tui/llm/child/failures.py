@@ -19,7 +19,7 @@ from swifty_tui.llm.child.arguments import Call
 from swifty_tui.llm.child.workarounds import OVER_MINUTE_LIMIT, any_of
 from swifty_tui.llm.interface import Failure, ToolSpec
 from swifty_tui.llm.keys import key_variables
-from swifty_tui.llm.route import SUBSCRIPTIONS, Route
+from swifty_tui.llm.route import SUBSCRIPTIONS, Route, server_name
 
 LONGEST_DETAIL = 400
 LONGEST_ERROR = 20_000
@@ -116,7 +116,7 @@ def classify(error: CallError, call: Call, reply_began: bool) -> Failure:
 
 def key_advice(route: Route) -> str:
     """Says what to change when a server refuses the key, or wants one."""
-    server, variable = _server(route), key_variables(route.provider or "provider")[0]
+    server, variable = server_name(route), key_variables(route.provider or "provider")[0]
     if route.provider in SUBSCRIPTIONS:
         return f"{server} refused your sign-in. Run `swifty-tui login {route.provider}`."
     if route.withheld in ("api_key", "api_key_command"):
@@ -137,7 +137,7 @@ def key_advice(route: Route) -> str:
 
 
 def _connection_failure(error: CallError, route: Route) -> Failure | None:
-    server = _server(route)
+    server = server_name(route)
     if error.is_unreachable:
         setting = route.url_variable or "base_url"
         remedy = f"Start the server, or correct {setting}." if route.url else "Check your network."
@@ -167,7 +167,7 @@ def _size_failure(error: CallError) -> Failure | None:
 
 
 def _other_failure(error: CallError, call: Call) -> Failure:
-    status, text, detail, server = error.status, error.text, error.detail, _server(call.route)
+    status, text, detail, server = error.status, error.text, error.detail, server_name(call.route)
     if broke_off := OLLAMA_BROKE_OFF.search(text):
         detail = _detail(broke_off[1])[:LONGEST_DETAIL]
         return Failure("transient", f"Ollama broke off: {detail}", reply_began=True)
@@ -181,7 +181,8 @@ def _other_failure(error: CallError, call: Call) -> Failure:
         return Failure("fatal", f"{advice} ({detail})")
     is_flagged = status == 403 and "flagged" in text  # OpenRouter's moderation
     if (status in (401, 403) and not is_flagged) or NO_KEY.search(text):
-        return Failure("fatal", f"{key_advice(call.route)} ({detail})", key_refused=True)
+        reason = "" if "device-code login" in text else f" ({detail})"  # litellm's advice is for its proxy
+        return Failure("fatal", key_advice(call.route) + reason, key_refused=True)
     if status in (408, 409, 425, 429) or status >= 500:
         return Failure("transient", f"{_trouble(error, server)}: {detail}", _retry_after(error))
     if is_flagged or (status in (400, 422) and not BAD_SETTING.search(text)):
@@ -206,11 +207,6 @@ def _status(causes: list[BaseException]) -> int:
     answered = (getattr(getattr(cause, "response", None), "status_code", 0) for cause in reversed(causes))
     guessed = (getattr(cause, "status_code", 0) for cause in causes)
     return next((s for s in (*answered, *guessed) if isinstance(s, int) and s >= 300), 0)
-
-
-def _server(route: Route) -> str:
-    """Returns the server's name for a message: its URL without a password or a query."""
-    return re.sub(r"(?<=//)[^/]*@|\?.*", "", route.url or route.provider or route.model)
 
 
 def _detail(text: str) -> str:
@@ -249,7 +245,7 @@ def _rejected_tool(text: str, tools: list[ToolSpec]) -> str | None:
 
 
 def _advice(error: CallError, call: Call) -> str | None:
-    model, server, text = call.request.settings.model, _server(call.route), error.text
+    model, server, text = call.request.settings.model, server_name(call.route), error.text
     if "Provider NOT provided" in text:
         return f"The model {model!r} has no known provider. Name it as provider/model, such as openai/NAME."
     if error.status == 429 and GEMINI_QUOTA.search(text):

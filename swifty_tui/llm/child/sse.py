@@ -10,6 +10,7 @@ TEXT = re.compile(
 )
 # OpenAI varies these from one event to the next, and nothing reads them.
 NOISE = re.compile(rb'"(?:obfuscation": ?"\w*"|sequence_number": ?\d+)')
+IS_DELTA = re.compile(rb'"delta": ?\{|\.delta"')
 OPENS_A_CALL = re.compile(rb'"name": ?"[^"]')
 
 
@@ -34,7 +35,7 @@ def _only_text(event: bytes) -> re.Match[bytes] | None:
     text = TEXT.search(event)
     if (
         text is None
-        or b'"delta"' not in event
+        or not IS_DELTA.search(event)
         or TEXT.search(event, text.end())
         or OPENS_A_CALL.search(event)
     ):
