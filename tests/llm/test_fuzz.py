@@ -76,7 +76,9 @@ def take_texts(tree):
         return [text for child in tree for text in take_texts(child)]
     if not isinstance(tree, dict):
         return []
-    own = [tree.pop(key) for key in list(tree) if key in STREAMED and isinstance(tree[key], str)]
+    own = [
+        tree.pop(key) for key in list(tree) if key in STREAMED and isinstance(tree[key], str) and tree[key]
+    ]
     return own + take_texts(list(tree.values()))
 
 

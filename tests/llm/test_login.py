@@ -6,6 +6,7 @@ import os
 import time
 
 import httpx
+import httpx2
 import pytest
 
 from swifty_tui.base.paths import Home
@@ -17,10 +18,16 @@ from tests.support.model_replies import chat_stream, responses_stream
 
 # litellm has the issuers' addresses built in, so each request is turned to our server as it is made.
 REDIRECT = """
-import httpx
+import httpx, httpx2
 
-def redirected(self, method, url, *, original=httpx.Request.__init__, **rest):
-    original(self, method, httpx.URL(url).copy_with(scheme="http", host="127.0.0.1", port={port}), **rest)
+def redirected(library):
+    original = library.Request.__init__
+
+    def make(self, method, url, **rest):
+        ours = library.URL(url).copy_with(scheme="http", host="127.0.0.1", port={port})
+        original(self, method, ours, **rest)
+
+    return make
 """
 MODELS = {"chatgpt": "chatgpt/gpt-6.2-sol", "github_copilot": "github_copilot/gpt-4o"}
 
@@ -47,8 +54,9 @@ def issuer(server, tmp_path, monkeypatch):
     }
     source, names = REDIRECT.format(port=httpx.URL(server.url).port), {}
     exec(source, names)
-    monkeypatch.setattr(httpx.Request, "__init__", names["redirected"])
-    (tmp_path / "sitecustomize.py").write_text(f"{source}\nhttpx.Request.__init__ = redirected\n")
+    for library in (httpx, httpx2):
+        monkeypatch.setattr(library.Request, "__init__", names["redirected"](library))
+    (tmp_path / "sitecustomize.py").write_text(f"{source}\nhttpx.Request.__init__ = redirected(httpx)\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     return issued
 
@@ -65,9 +73,9 @@ async def test_signing_in_calling_the_model_and_signing_out(model, server, issue
     saved = subscription_file(provider, os.environ)
     assert (list(saved.parent.iterdir()), saved.stat().st_mode & 0o777) == ([saved], 0o600)
 
-    try: await ask(model, settings)
-    finally: print([v[0] for v in server.visits])
-    assert server.visits[-1][1]["authorization"] == f"Bearer {issuer}"
+    assert (await ask(model, settings)).text == "Hi"
+    called = [headers for path, headers, _ in server.visits if path.endswith(("responses", "completions"))]
+    assert [headers["authorization"] for headers in called] == [f"Bearer {issuer}"]
     elsewhere = await failure_of(model, ModelSettings(MODELS[provider], server.url))
     assert "Remove base_url" in elsewhere.message
 

@@ -51,9 +51,10 @@ async def test_a_call_gets_the_stand_in_tokenizer_which_still_works(litellm, mod
     assert len(litellm.main.encoding.encode("Two words")) == 2
 
 
-async def test_a_call_to_the_responses_api_uses_our_transport(model, server):
-    server.pages["/v1/responses"] = ("text/html", b"<html>")  # only our transport recognises a web page
-    failure = await failure_of(model, server.settings(model="openai/responses/gpt-6.2-sol"))
+@pytest.mark.parametrize(("name", "path"), [("m", "chat/completions"), ("responses/m", "responses")])
+async def test_calls_to_both_of_openais_apis_use_our_transport(model, server, name, path):
+    server.pages[f"/v1/{path}"] = ("text/html", b"<html>")  # only our transport recognises a web page
+    failure = await failure_of(model, server.settings(model=f"openai/{name}"))
     assert "web page" in failure.message
 
 
@@ -100,7 +101,9 @@ def test_litellm_still_says_which_calls_go_to_the_responses_api(litellm, name, e
 
 def test_the_tokenizer_and_the_unused_apis_were_left_out(litellm):
     assert litellm.utils.claude_json_str == "{}"
-    assert not {"litellm.rag.main", "litellm.skills.main", "openai.types.eval_create_params"} & set(sys.modules)
+    assert not {"litellm.rag.main", "litellm.skills.main", "openai.types.eval_create_params"} & set(
+        sys.modules
+    )
     source = (litellm_folder() / "__init__.py").read_text()
     assert [
         name for name in patches.UNUSED_APIS if f".{name}" not in source and f"import {name}" not in source

@@ -32,7 +32,7 @@ async def round_trip(model, server, settings):
     "name",
     [
         *(name for name in USUAL_MODELS if not name.startswith(("anthropic", "openai", "gemini"))),
-        "together_ai/some/model",
+        *(f"{provider}/some/model" for provider in ("together_ai", "deepinfra", "cerebras", "litellm_proxy")),
     ],
 )
 async def test_chat_providers_call_tools(model, server, name):

@@ -22,10 +22,9 @@ SWITCHES = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_MODE": "PRODUCTION",  # or it loads any .env above its install folder
-    # Bypasses the OpenAI SDK, which walks every message of every request and cannot take our transport.
-    "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "true",
     "MODEL_COST_MAP_MAX_SHRINK_RATIO": "0",  # or it refuses a table much smaller than its own
 }
+BYPASS_SWITCH = "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER"
 # litellm imports these only to re-export their functions.
 UNUSED_APIS = {
     *("assistants", "batch_completion", "batches", "budget_manager", "compression", "containers"),
@@ -183,12 +182,26 @@ def _patch(litellm: Any) -> None:
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True  # or it invents usage when the server sends none
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
+    _bypass_openai_sdk_with_our_client(litellm)
     _pass_client_to_responses_api()
     _keep_failed_finish_reasons()
     _keep_name_of_reasoning_field()
     _read_groq_like_any_stream()
     _leave_think_tags_to_swifty()
     _keep_cache_marks_for_vercel()
+
+
+def _bypass_openai_sdk_with_our_client(litellm: Any) -> None:
+    """The SDK walks every message of every request, and cannot take our transport.
+
+    litellm's switch for this is global, and breaks providers such as Copilot. So it is set for each call.
+    """
+    read = litellm.main.get_secret_bool
+
+    def read_switch(name: str, *rest: Any, **named: Any) -> Any:
+        return current_client.get() is not None if name == BYPASS_SWITCH else read(name, *rest, **named)
+
+    litellm.main.get_secret_bool = read_switch
 
 
 def _pass_client_to_responses_api() -> None:
