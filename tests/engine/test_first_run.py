@@ -1,6 +1,6 @@
 from swifty_tui.engine.first_run import USUAL_MODELS, LocalServer, find_models, try_model
 from swifty_tui.llm.child.client import LiteLLMModel
-from swifty_tui.llm.price_table import look_up
+from swifty_tui.llm.price_table import PriceTable
 from swifty_tui.protocol.values import FoundModel
 from tests.support.model_calls import closed_port
 from tests.support.model_server import fail
@@ -57,3 +57,12 @@ async def test_a_trial_passes_or_says_why_not(server):
     assert await try_model(model, server.settings("anthropic")) is None
     assert "refused the key" in await try_model(model, server.settings())
     await model.close()
+
+
+async def test_ollama_is_looked_for_where_ollama_host_says(server):
+    server.pages = {"/api/tags": {"models": [{"name": "smol3:latest"}]}}
+    environment = {"OLLAMA_HOST": server.url.replace("http://127.0.0.1", "0.0.0.0")}
+    holder, elsewhere = closed_port()
+    with holder:
+        found = await find_models(environment, [LocalServer("Ollama", elsewhere)])
+    assert found == (FoundModel("ollama_chat/smol3:latest", "Ollama", server.url),)
