@@ -73,8 +73,6 @@ class _Run:
                 _report(f"Compaction failed: {event.reason}")
 
     def _conclude(self, end: events.TurnFinished) -> None:
-        for refusal in end.refused:
-            _report(refusal)
         if end.reason:
             _report(end.reason)
         if self._format == "json":

@@ -74,7 +74,12 @@ def _require_unicode(folder: Path) -> None:
 
 def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
     config = load_config(
-        options.project, options.home, options.environment, options.flags, options.trust_project
+        options.project,
+        options.home,
+        options.environment,
+        options.flags,
+        options.trust_project,
+        own_files_only=True,
     ).config
     try:
         return _run_front_end(arguments, options, backend, config)
@@ -82,11 +87,10 @@ def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
         raise
     except Exception as error:
         from swifty_tui.base.crash import report_crash
-        from swifty_tui.base.masking import Masker
         from swifty_tui.llm.keys import provider_keys
 
-        mask = Masker([*provider_keys(options.environment), *configured_keys(config)])
-        print(f"swifty: {report_crash(error, mask, options.home)}", file=sys.stderr)
+        options.mask.add([*provider_keys(options.environment), *configured_keys(config)])
+        print(f"swifty: {report_crash(error, options.mask, options.home)}", file=sys.stderr)
         return 1
 
 

@@ -35,7 +35,6 @@ class Ledger:
         self.cached_tokens = 0
         self.request_sizes: list[int] = []
         self.last_cache_miss = ""
-        self.file_changes: list[tuple[int, FileChange]] = []
         self.file_history: list[tuple[int, FileRecord]] = []
         self.rewinds: list[tuple[int, entries.RewindStarted | entries.Rewind | entries.RewindUndo]] = []
         self._turns = 0
@@ -47,12 +46,8 @@ class Ledger:
         match entry:
             case entries.Reply():
                 self._count(entry)
-            case entries.Result() if entry.facts.changed:
-                self.file_changes.append((entry_id, entry.facts.changed))
             case entries.UserMessage() if is_prompt(entry):
                 self._turns += 1
-            case entries.FileChanged():
-                self.file_changes.append((entry_id, entry.change))
             case entries.Expense():
                 self._spend(entry.cost)
             case entries.Refresh():

@@ -9,6 +9,7 @@ from swifty_tui.context.context import Context, Outgoing
 from swifty_tui.conversation.entries import Expense, UserMessage
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.engine.calls import CallRunner
+from swifty_tui.engine.folder_instructions import FolderInstructions
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.limits import Continuations, RepeatWatch, StoppedError, TurnLimits
@@ -33,12 +34,15 @@ TRUNCATED = (
 class Agent:
     """A model at work on one conversation."""
 
+    limits: TurnLimits  # of the latest turn
+
     def __init__(
         self,
         context: Context,
         model: Model,
         registry: ToolRegistry,
         prompts: PromptBuilder,
+        folders: FolderInstructions,
         calls: CallRunner,
         hooks: Hooks,
         fallback: Fallback,
@@ -48,6 +52,7 @@ class Agent:
         self.context = context
         self.registry = registry
         self.prompts = prompts
+        self.folders = folders
         self.calls = calls
         self.fallback = fallback
         self.compactor = Compactor(context, model, emit, hooks.before_compaction, explain)
@@ -63,10 +68,10 @@ class Agent:
 
         `take_input` runs between rounds, and says whether it added something for the model to answer.
         """
-        repeats = RepeatWatch()
+        self.limits, repeats = limits, RepeatWatch()
         continuing, sent_back, cut_off = False, False, ""
         while True:
-            reply = await self._next_reply(limits, continuing)
+            reply = await self._next_reply(continuing)
             self.answer = cut_off + reply.text
             cut_off = self.answer if reply.finish == "length" else ""
             continuing = False
@@ -80,23 +85,24 @@ class Agent:
             if await take_input() or calls:
                 continue
             if follow_up := await continuations.after(reply):
-                await self._go_on_with(follow_up, limits)
+                await self._go_on_with(follow_up)
                 continuing = True
             elif not await take_input():
                 return
 
     async def _run_calls(self, calls: Sequence[ToolCall], repeats: RepeatWatch) -> None:
         outputs = await self.calls.run_all(calls)
+        self.folders.after_calls(calls)
         waited = any(output.waited for output in outputs)
         if nudge := repeats.nudge(map(_fingerprint, calls, outputs), waited):
             self.context.add_message(reminder(nudge))
 
-    async def _next_reply(self, limits: TurnLimits, continuing: bool) -> Completion:
+    async def _next_reply(self, continuing: bool) -> Completion:
         """Gets a reply and logs it. An empty one is paid for but not logged, and is asked for once more."""
         for is_retry in (False, True):
-            limits.check()
+            self.limits.check()
             outgoing, completion = await self._request(continuing)
-            limits.spend(completion.cost)
+            self.limits.spend(completion.cost)
             if completion.text.strip() or completion.calls or completion.finish != "stop":
                 return self._log_reply(outgoing, completion)
             self._emit(events.ReplyDiscarded())
@@ -143,8 +149,8 @@ class Agent:
             raise
         return completion
 
-    async def _go_on_with(self, message: UserMessage, limits: TurnLimits) -> None:
-        limits.check()
+    async def _go_on_with(self, message: UserMessage) -> None:
+        self.limits.check()
         await self.compactor.make_room(continuing=True)
         self.context.add_message(message)
 

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,10 +19,11 @@ from swifty_tui.conversation.entries import Result
 from swifty_tui.conversation.narration import tool_finished
 from swifty_tui.conversation.reads import has_seen_all, has_seen_text, known_version
 from swifty_tui.engine.approval import Approver, UserRefusedError
+from swifty_tui.engine.changes import Changes, Writer
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.llm.interface import Image, ToolCall
-from swifty_tui.protocol.events import ToolProgressed, ToolStarted
+from swifty_tui.protocol.events import CommandStarted, ToolProgressed, ToolStarted
 from swifty_tui.tools.arguments import shown_call
 from swifty_tui.tools.builtin import label_call
 from swifty_tui.tools.builtin.bash import MAX_SECONDS, Bash
@@ -41,9 +42,11 @@ class _Run:
     tool: Tool | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     started: float | None = None
-    seconds: float = 0.0
+    ended: float | None = None
     tail: str = ""
     output: ToolOutput | None = None
+    diff: str = ""
+    confined: bool | None = None
     from_user: bool = False
 
     @property
@@ -58,12 +61,14 @@ class CallRunner:
         registry: ToolRegistry,
         hooks: Hooks,
         approver: Approver,
+        changes: Changes,
         front_end: FrontEnd,
         session_part: Callable[[str], partial[ToolContext]],
     ) -> None:
         """`session_part` takes a call's id, and fills in the session's part of its `ToolContext`."""
         self._hooks = hooks
         self._approver = approver
+        self._changes = changes
         self._front_end = front_end
         self._session_part = session_part
         self._project = context.conversation.project
@@ -73,7 +78,7 @@ class CallRunner:
 
     async def run_all(self, calls: Sequence[ToolCall]) -> list[ToolOutput]:
         """Runs the calls, read-only neighbours side by side, and records their results."""
-        runs = [self._resolve(call) for call in calls]
+        runs, mark = [self._resolve(call) for call in calls], self._changes.mark()
         try:
             for read_only, neighbours in itertools.groupby(runs, key=lambda run: run.read_only):
                 for batch in [list(neighbours)] if read_only else [[run] for run in neighbours]:
@@ -84,6 +89,8 @@ class CallRunner:
                 if run.call.id in unrecorded:
                     self._record(run)
             raise
+        await self._changes.note_updates(mark, self._context)
+        await self._changes.publish()
         return [run.output for run in runs if run.output]
 
     async def read_for_user(self, tool: Tool, arguments: dict[str, Any]) -> ToolOutput:
@@ -96,19 +103,39 @@ class CallRunner:
         run = _Run(ToolCall("image", "", ""), "")
         return await asyncio.to_thread(attach_image, data, self._tool_context(run), name)
 
-    async def run_for_user(self, call_id: str, command: str) -> ToolOutput:
-        """Runs a command that the user typed or configured. It is shown as a call, and is not logged."""
-        name, shown, started = Bash.spec.name, {"command": command}, time.monotonic()
-        action = await self._prepare_own(call_id, Bash(), {**shown, "timeout": MAX_SECONDS})
-        output = ToolOutput("Interrupted by the user.", failed=True)
-        self._emit(ToolStarted(call_id, name, shown, label=label_call(name, shown, self._project)))
+    async def run_for_user(self, call_id: str, command: str, by: Writer = "user") -> ToolOutput:
+        """Runs the user's `!command`, or their `verify` on the agent's behalf. Neither is judged."""
+
+        async def carry_out(run: _Run) -> None:
+            bash = Bash(own_shell=by == "user")
+            action = await self._prepare_own(call_id, bash, {**run.arguments, "timeout": MAX_SECONDS})
+            await self._changes.ready_for(action)
+            mark, confined = self._changes.mark(), by == "agent" and await self._approver.confines_verify()
+            async with self._changes.step(by):
+                output = await self._start(run, action, confined)
+            run.diff = await self._changes.diff_since(mark, output, by)
+
+        return await self._show_command(call_id, command, carry_out)
+
+    async def run_judged(self, call_id: str, command: str) -> ToolOutput:
+        """Runs a command from a skill or a custom command, under the same hooks and rules as the model's."""
+        return await self._show_command(call_id, command, lambda run: self._carry_out(run, Bash()))
+
+    async def _show_command(
+        self, call_id: str, command: str, carry_out: Callable[[_Run], Awaitable[None]]
+    ) -> ToolOutput:
+        """Shows a command as a call, though it is not logged as one."""
+        run = _Run(ToolCall(call_id, Bash.spec.name, ""), Bash.spec.name, arguments={"command": command})
+        self._announce(run)
         try:
-            output = self._cleaned(await action.run())
-            return output
+            await carry_out(run)
+        except ToolError as error:
+            run.output = ToolOutput(str(error), failed=True)
+            raise
         finally:
-            seconds = time.monotonic() - started
-            result = Result(call_id, name, output.text, output.failed, seconds, facts=output.facts)
-            self._emit(tool_finished(-1, result, shown, self._project))
+            self._emit(tool_finished(-1, self._result(run), run.arguments, self._project))
+        assert run.output
+        return run.output
 
     async def _prepare_own(self, call_id: str, tool: Tool, arguments: dict[str, Any]) -> Action:
         run = _Run(ToolCall(call_id, tool.spec.name, ""), tool.spec.name)
@@ -136,43 +163,65 @@ class CallRunner:
     async def _run(self, run: _Run) -> None:
         if not run.tool:
             return
-        label = label_call(run.name, run.arguments, self._project)
-        self._emit(ToolStarted(run.call.id, run.name, run.arguments, label=label))
+        self._announce(run)
         try:
             await self._carry_out(run, run.tool)
         except Exception as error:
             run.output = run.output or ToolOutput(self._front_end.explain(error), failed=True)
             run.from_user = isinstance(error, UserRefusedError)
         finally:
-            run.seconds = time.monotonic() - run.started if run.started else 0.0
+            run.ended = time.monotonic()
+
+    def _announce(self, run: _Run) -> None:
+        label = label_call(run.name, run.arguments, self._project)
+        self._emit(ToolStarted(run.call.id, run.name, run.arguments, label=label))
 
     async def _carry_out(self, run: _Run, tool: Tool) -> None:
         hooks, written = self._hooks, run.call.arguments if tool.traits.written else ""
         if quotes_stub(written, self._context.conversation.output_folders, self._front_end.home):
             raise ToolError(STUB_REFUSAL)
         action = await tool.prepare(run.arguments, self._tool_context(run))
+        await self._changes.ready_for(action)
+        mark = self._changes.mark()
         if refusal := await hooks.before_tool(action.tool, run.arguments):
             raise ToolError(refusal)
-        await self._approver.authorise(action)
-        run.started = time.monotonic()
-        run.output = output = self._cleaned(await action.run())
+        verdict = await self._approver.authorise(action, run.call.id)
+        async with self._changes.around(action):
+            output = await self._start(run, action, verdict.confined)
         if remark := await hooks.after_tool(action.tool, run.arguments, output.text, output.failed):
             run.output = dataclasses.replace(output, text=f"{output.text}\n\n{remark}")
+        run.diff = await self._changes.diff_since(mark, output)
+        run.output = await self._changes.with_updates(mark, run.output or output, self._context)
+
+    async def _start(self, run: _Run, action: Action, confined: bool) -> ToolOutput:
+        start = action.run_confined if confined else action.run
+        assert start
+        if action.kind == "shell":
+            run.confined = confined
+            self._emit(CommandStarted(run.call.id, confined))
+        run.started = time.monotonic()
+        run.output = self._cleaned(await start())
+        return run.output
 
     def _record(self, run: _Run) -> None:
+        self._context.add_result(self._result(run), run.output.saved if run.output else None)
+
+    def _result(self, run: _Run) -> Result:
         so_far = f"{run.tail}\nInterrupted by the user.".lstrip() if run.started else NOT_RUN
         output = run.output or ToolOutput(so_far, failed=True)
-        result = Result(
+        seconds = (run.ended or time.monotonic()) - run.started if run.started else 0.0
+        return Result(
             call_id=run.call.id,
             name=run.name,
             text=self._front_end.clean(output.text),
             failed=output.failed,
-            seconds=round(run.seconds, 3),
+            seconds=round(seconds, 3),
             images=output.images,
             facts=output.facts,
             from_user=run.from_user,
+            diff=run.diff,
+            confined=run.confined,
         )
-        self._context.add_result(result, output.saved)
 
     def _cleaned(self, output: ToolOutput) -> ToolOutput:
         facts, clean = output.facts, self._front_end.clean

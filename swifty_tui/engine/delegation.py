@@ -6,32 +6,41 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.context.context import Context
+from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import Entry, Expense, FileChanged, Reply, Result, UserMessage
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.front_end import FrontEnd
-from swifty_tui.engine.limits import Continuations, StoppedError, TurnLimits
+from swifty_tui.engine.limits import Continuations, StoppedError
 from swifty_tui.prompts import prompt
 from swifty_tui.protocol import Emit
-from swifty_tui.protocol.events import Event, Notice, Retrying, ToolFinished, ToolProgressed, ToolStarted
+from swifty_tui.protocol.events import (
+    CommandStarted,
+    Event,
+    Notice,
+    Retrying,
+    ToolFinished,
+    ToolProgressed,
+    ToolStarted,
+)
 
 
 async def run_task(
     task: str,
     call_id: str,
-    parent: Context,
-    limits: TurnLimits,
+    parent: Agent,
+    model: ChosenModel,
     make_agent: Callable[[Context, FrontEnd], Agent],
     front_end: FrontEnd,
 ) -> str:
     """Returns the task's report."""
-    conversation = start_conversation(parent.conversation.project, front_end.home, inside=parent.conversation)
-    relay = _Relay(front_end.emit, parent.conversation, call_id)
+    above, limits = parent.context.conversation, parent.limits
+    conversation = start_conversation(above.project, front_end.home, inside=above)
+    relay = _Relay(front_end.emit, above, call_id)
     conversation.on_append = relay.entry
-    context = Context(conversation, parent.model_for_task, parent.settings, relay.event)
+    context = Context(conversation, model, parent.context.settings, relay.event)
     agent = make_agent(context, dataclasses.replace(front_end, emit=relay.event))
     agent.compactor.begin_turn()
     try:
@@ -68,7 +77,7 @@ class _Relay:
         match event:
             case ToolStarted():
                 self._emit(replace(event, call_id=self._nested(event.call_id), parent_call_id=self._call_id))
-            case ToolProgressed():
+            case ToolProgressed() | CommandStarted():
                 self._emit(replace(event, call_id=self._nested(event.call_id)))
             case ToolFinished():
                 nested = self._nested(event.call_id)

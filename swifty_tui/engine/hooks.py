@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +13,9 @@ from swifty_tui.base.text import first_line, format_bytes, last_line
 from swifty_tui.config.schema import Hook, HookSettings
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.engine.limits import Continuation
-from swifty_tui.execution.processes import run_command
+from swifty_tui.execution.processes import SHELL, run_program
+from swifty_tui.execution.runner import CommandRunner
+from swifty_tui.permissions import Permissions
 
 MAX_OUTPUT_BYTES = 16 << 10
 
@@ -33,14 +35,16 @@ class Hooks:
     def __init__(
         self,
         settings: HookSettings,
-        project: Path,
-        environment: Mapping[str, str],
         conversation: Conversation,
+        commands: CommandRunner,
+        permissions: Permissions,
+        step: Callable[[], AbstractAsyncContextManager[None]],
         warn: Callable[[str], None],
     ) -> None:
         self.settings = settings
-        self.project = project
-        self.environment = environment
+        self.commands = commands
+        self.permissions = permissions
+        self.step = step  # surrounds each hook with checkpoints
         self.warn = warn
         self.conversation = conversation
 
@@ -59,7 +63,9 @@ class Hooks:
             answer = await self._run(
                 hook, "after_tool", tool=name, arguments=arguments, output=output, failed=failed
             )
-            if note := answer.report if answer.failure else answer.output:
+            # In plan mode a formatter fails on the read-only project, which is no news.
+            reports = answer.failure and self.permissions.mode != "plan"
+            if note := answer.report if reports else answer.output:
                 notes.append(f"<hook-output>\n{note}\n</hook-output>")
         return "\n".join(notes)
 
@@ -88,19 +94,29 @@ class Hooks:
         return answer.output
 
     async def _run(self, hook: Hook, event: str, **facts: Any) -> _HookResult:
-        log_path = str(self.conversation.log.path)
-        where = {"project": str(self.project), "conversation_id": self.conversation.id, "log_path": log_path}
+        project, mode, prefix = self.conversation.project, self.permissions.mode, []
+        if mode == "plan" and (read_only := await self.commands.read_only_prefix()):
+            prefix = read_only
+        elif mode == "plan" and event in ("after_tool", "stop"):
+            return _HookResult("", "", "")  # with no sandbox, nothing would keep it from changing files
+        where = {
+            "project": str(project),
+            "conversation_id": self.conversation.id,
+            "log_path": str(self.conversation.log.path),
+            "permission_mode": mode,
+        }
         output, errors = _OutputStart(), _OutputStart()
         try:
-            status = await run_command(
-                hook.command,
-                cwd=self.project,
-                environment=self.environment,
-                timeout=hook.timeout,
-                on_output=output.add,
-                on_errors=errors.add,
-                stdin=json.dumps({"event": event, **where, **facts}).encode() + b"\n",
-            )
+            async with self.step():
+                status = await run_program(
+                    [*prefix, SHELL, "-c", hook.command],
+                    cwd=project,
+                    environment=self.commands.environment,
+                    timeout=hook.timeout,
+                    on_output=output.add,
+                    on_errors=errors.add,
+                    stdin=json.dumps({"event": event, **where, **facts}).encode() + b"\n",
+                )
         except (OSError, ValueError) as error:
             return _HookResult("", "", f"{_label(hook, event)} could not start: {error}.")
         ending = f"timed out after {hook.timeout:g} s" if status is None else f"exited with status {status}"

@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,11 +13,10 @@ from msgspec.structs import astuple, replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
-from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.entries import Pin, Reply, UserMessage
-from swifty_tui.engine.calls import CallRunner
+from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
@@ -83,11 +83,10 @@ def _attached(name: str, output: ToolOutput) -> UserMessage:
 
 
 class InputReader:
-    def __init__(self, runtime: Runtime, context: Context, calls: CallRunner, front_end: FrontEnd) -> None:
+    def __init__(self, runtime: Runtime, agent: Agent, front_end: FrontEnd) -> None:
         self._runtime = runtime
         self._hub = runtime.servers.hub
-        self._context = context
-        self._calls = calls
+        self._context, self._calls, self._folders = agent.context, agent.calls, agent.folders
         self._front_end = front_end
         self.recorded = False  # whether the latest input has reached the log
 
@@ -106,7 +105,9 @@ class InputReader:
                 self._add_pinned(UserMessage(entry.text, shown=entry.shown or None))
             case Prompt():
                 await self._say(
-                    UserMessage(entry.text, shown=entry.shown or None), await self._sent_along(entry)
+                    UserMessage(entry.text, shown=entry.shown or None),
+                    await self._sent_along(entry),
+                    entry.text,
                 )
         return True
 
@@ -121,21 +122,35 @@ class InputReader:
         return True
 
     async def _run_slash_command(self, command: RunSlashCommand) -> None:
-        extensions, typed = self._runtime.extensions, as_typed(command)
+        extensions, typed, arguments = self._runtime.extensions, as_typed(command), command.arguments
         if skill := extensions.skills.get(command.name):
-            loaded = UserMessage(
-                skill_text(skill, self._runtime.home), "note", facts=ResultFacts(skill=skill.name)
-            )
-            await self._say(UserMessage(typed), {f"skill {skill.name}": loaded})
+            body = skill.expand(arguments, await self._outputs_of(skill.shell_commands(arguments)))
+            text = skill_text(replace(skill, body=body), self._runtime.home)
+            loaded = UserMessage(text, "note", facts=ResultFacts(skill=skill.name))
+            await self._say(UserMessage(typed), {f"skill {skill.name}": loaded}, typed)
         elif custom := extensions.commands.get(command.name):
-            await self._say(UserMessage(custom.expand(command.arguments), shown=typed), {})
+            text = custom.expand(arguments, await self._outputs_of(custom.shell_commands(arguments)))
+            # What a command printed may mention anything, so only the text around it is searched.
+            await self._say(UserMessage(text, shown=typed), {}, custom.expand(arguments))
         else:
             # A server wrote this text, so nothing that it mentions is attached.
             self._add(UserMessage(await self._hub.get_prompt(command.name, command.arguments), shown=typed))
 
-    async def _say(self, message: UserMessage, attached: dict[str, UserMessage]) -> None:
+    async def _outputs_of(self, lines: Iterable[str]) -> dict[str, str]:
+        """Runs the commands in a skill or a custom command, each judged like a call of the model's."""
+        outputs = {}
+        for line in lines:
+            try:
+                outputs[line] = (
+                    await self._calls.run_judged(f"shell_{secrets.token_hex(4)}", line)
+                ).text.strip()
+            except ToolError as error:
+                outputs[line] = f"(`{line}` did not run. {error})"
+        return outputs
+
+    async def _say(self, message: UserMessage, attached: dict[str, UserMessage], mentioning: str) -> None:
         missing = []
-        for mention in find_mentions(message.text):
+        for mention in find_mentions(mentioning):
             try:
                 if attachment := await self._attachment(mention):
                     attached[mention] = attachment
@@ -147,6 +162,7 @@ class InputReader:
             self._front_end.warn(f"{missing[0]} was not attached: there is no such file.")
         for each in (replace(message, attachments=tuple(attached)), *attached.values()):
             self._add(each)
+        self._folders.enter(attached)
 
     async def _attachment(self, mention: str) -> UserMessage | None:
         path = self._runtime.project / self._runtime.home.expand(mention)

@@ -30,7 +30,9 @@ class ServerUser:
 
 class McpHost:
     def __init__(self, servers: Mapping[str, ServerSettings], options: EngineOptions, model: Model) -> None:
-        self.hub = McpHub(servers, options.project, options.home, options.environment, self)
+        self.hub = McpHub(
+            servers, options.project, options.home, options.environment, self, on_secrets=options.mask.add
+        )
         # Headless mode sends its one prompt when it gets the slash commands, so it must get them all.
         self.commands_known = options.interactive
         self._model = model

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from swifty_tui.base.errors import UserError
-from swifty_tui.config.schema import ModelSettings
+from swifty_tui.config.schema import Config, ModelSettings
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.runtime import ModelChoice, Runtime
 from swifty_tui.llm.interface import EFFORTS, Failure
+from swifty_tui.permissions import Permissions
 from swifty_tui.protocol.values import PermissionMode
 
 MODEL_FLAGS = ("model", "base_url", "context_window")
@@ -45,6 +47,20 @@ def resumed_mode(conversation: Conversation, mode: PermissionMode) -> Permission
     stored = conversation.ledger.settings
     own = stored.mode if stored else "plan" if conversation.view.announced.plan_mode else mode
     return next(each for each in STRICTEST_FIRST if each in (own, mode))
+
+
+def first_mode(conversation: Conversation, config: Config, options: EngineOptions) -> PermissionMode:
+    """A flag wins. Otherwise the project goes on in auto mode if the user once chose that for it."""
+    mode = config.permission_mode
+    if "permission_mode" in options.flags:
+        return mode
+    if (
+        mode == "default"
+        and options.interactive
+        and Permissions(options.project, options.home, (), mode).prefers_auto
+    ):
+        mode = "auto"
+    return resumed_mode(conversation, mode)
 
 
 def change_of_server(conversation: Conversation, now: ModelSettings) -> str:

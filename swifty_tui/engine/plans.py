@@ -7,6 +7,7 @@ from functools import partial
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.permissions import Permissions
 from swifty_tui.protocol import commands
 from swifty_tui.protocol.events import PlanProposed
 from swifty_tui.protocol.values import PermissionMode
@@ -22,17 +23,21 @@ class PlanApproval:
     def __init__(
         self,
         front_end: FrontEnd,
+        permissions: Permissions,
         modes: Callable[[], tuple[PermissionMode, ...]],
         send: Callable[..., Awaitable[None]],
     ) -> None:
         self._front_end = front_end
+        self._permissions = permissions
         self._modes = modes
         self._send = send
         self._asked_this_turn = False
         self._offer: asyncio.Task[None] | None = None
 
-    async def propose(self, plan: str, call_id: str) -> str:
+    async def propose(self, call_id: str, plan: str) -> str:
         """Asks about a plan that the model has put in a call, and returns the call's result."""
+        if self._permissions.mode != "plan":
+            raise ToolError("Plan mode is off, so a plan needs no approval. Carry it out.")
         if not self._front_end.interactive:
             raise ToolError("Nobody is here to approve a plan. Give it as your final answer.")
         self._asked_this_turn = True

@@ -2,8 +2,9 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -19,7 +20,8 @@ from swifty_tui.llm.interface import Failure, ToolSpec
 from swifty_tui.llm.tokens import count_tool
 from swifty_tui.permissions import Permissions
 from swifty_tui.prompts import prompt
-from swifty_tui.tools.builtin.skill import skills_listing
+from swifty_tui.tools.builtin.agent import Agent, kinds_listing
+from swifty_tui.tools.builtin.skill import LoadSkill, skills_listing
 from swifty_tui.tools.deferred.announcement import describe_catalogue
 from swifty_tui.tools.registry import ToolRegistry
 
@@ -43,7 +45,9 @@ class PromptBuilder:
         extensions: Extensions,
         permissions: Permissions,
         clean: Callable[[str], str],
+        role: str = "",
     ) -> None:
+        """`role` is the prompt of a named kind of task."""
         self._permissions = permissions
         self._context = context
         self._registry = registry
@@ -51,8 +55,15 @@ class PromptBuilder:
             file.path: clean(f"\n\n# Instructions from {file.path}\n\n{file.text}")
             for file in extensions.instructions
         }
-        self._system = clean(_system_prompt(context.conversation)) + "".join(self.instructions.values())
-        self._skills = skills_listing(extensions.skills, context.budget.listing_tokens)
+        opening = _system_prompt(context.conversation, permissions.added_folders)
+        self._system = clean(f"{opening}\n\n{role}".strip()) + "".join(self.instructions.values())
+        budget = context.budget.listing_tokens
+        kinds = {name: kind.description for name, kind in extensions.agents.items()}
+        listings = [
+            skills_listing(extensions.skills, budget) if registry.available(LoadSkill.spec.name) else "",
+            kinds_listing(kinds, budget) if registry.available(Agent.spec.name) else "",
+        ]
+        self._skills = "\n".join(filter(None, listings))
         self._rejected_tools: set[str] = set()
 
     def refresh(self) -> None:
@@ -145,7 +156,10 @@ class PromptBuilder:
         return "\n".join(news)
 
 
-def _system_prompt(conversation: Conversation) -> str:
+def _system_prompt(conversation: Conversation, added_folders: Sequence[Path]) -> str:
     # It names the day on which the conversation began, so that a resume tomorrow sends the same bytes.
     began = time.strftime("%F", time.localtime(conversation.ledger.headers[0].at))
-    return prompt("system", project=conversation.project, platform=platform.system(), date=began)
+    text = prompt("system", project=conversation.project, platform=platform.system(), date=began)
+    return (
+        f"{text}\nAlso part of the project: {', '.join(map(str, added_folders))}" if added_folders else text
+    )

@@ -7,14 +7,20 @@ from swifty_tui.context import steering
 from swifty_tui.conversation.archive import list_conversations
 from swifty_tui.conversation.export import export
 from swifty_tui.conversation.search import find
-from swifty_tui.engine import rewind
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.engine.session import Session
 from swifty_tui.llm.interface import ModelError
 from swifty_tui.protocol import commands, events
+from swifty_tui.protocol.values import Named
 
 # These may wait for git, the disk or a server, so later commands do not wait for them.
-SlowQuery = commands.CompleteMention | commands.ListConversations | commands.ListModels | commands.Find
+SlowQuery = (
+    commands.CompleteMention
+    | commands.ListConversations
+    | commands.ListModels
+    | commands.Find
+    | commands.ShowDiff
+)
 
 
 async def answer(
@@ -36,6 +42,9 @@ async def answer(
                 return events.ModelsListed((), error.failure.message)
         case commands.Find(query=query):
             return await asyncio.to_thread(find, session.conversation, query)
+        case commands.ListGrants():
+            rules = tuple(Named(each.rule, each.effect) for each in runtime.config.permissions)
+            return events.GrantsListed(session.permissions.grants(), rules)
         case commands.ListContext():
             return session.inspect().listing()
         case commands.ReadItem():
@@ -43,9 +52,11 @@ async def answer(
         case commands.Steer(preview=True):
             return steering.preview(session.context, command)
         case commands.ListRewindPoints():
-            return rewind.list_points(session.conversation)
+            return await session.rewinder.list_points()
         case commands.PreviewRewind():
-            return rewind.preview(session.conversation, command.item_id, project, home)
+            return await session.rewinder.preview(command.item_id)
+        case commands.ShowDiff():
+            return await session.changes.show_diff(command.scope)
         case commands.Export():
             path = export(session.conversation, project, home, command.path, mask)
             return events.Notice(f"Exported to {home.shorten(path)}")

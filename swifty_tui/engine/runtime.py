@@ -4,13 +4,16 @@ from msgspec import field
 from msgspec.structs import replace
 
 from swifty_tui.base.record import Record
-from swifty_tui.config.models import choose_model, override
-from swifty_tui.config.schema import Config
+from swifty_tui.config.load import LoadedConfig
+from swifty_tui.config.models import choose_model, configured_keys, override
+from swifty_tui.config.schema import ModelSettings
 from swifty_tui.context.context import ChosenModel
 from swifty_tui.engine.mcp_host import McpHost
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.extensions.loader import Extensions
 from swifty_tui.llm.interface import Model
+from swifty_tui.llm.route import route_for
+from swifty_tui.project.checkpoints import Checkpoints
 from swifty_tui.project.file_index import FileIndex
 
 
@@ -25,24 +28,37 @@ class ModelChoice(Record):
 class Runtime:
     """The configuration, the model process and the MCP servers. It holds nothing of any conversation."""
 
-    def __init__(self, options: EngineOptions, config: Config, extensions: Extensions, model: Model) -> None:
+    def __init__(
+        self,
+        options: EngineOptions,
+        loaded: LoadedConfig,
+        extensions: Extensions,
+        model: Model,
+        has_sandbox: bool,
+    ) -> None:
         self.options = options
         self.project, self.home, self.environment = options.project, options.home, options.environment
-        self.config = config
-        self.extensions = extensions
+        self.config, self.sources, self.extensions = loaded.config, loaded.sources, extensions
+        self.has_sandbox = has_sandbox
         self.model = model
+        self.checkpoints = Checkpoints(self.project, self.home, self.environment)
         self.files = FileIndex(self.project, self.environment)
-        self.servers = McpHost(config.mcp_servers, options, model)
+        self.servers = McpHost(self.config.mcp_servers, options, model)
 
-    async def reconfigure(self, config: Config, extensions: Extensions) -> None:
+    async def reconfigure(self, loaded: LoadedConfig, extensions: Extensions) -> None:
         """Takes new settings, for the sessions that are opened from now on."""
-        self.config, self.extensions = config, extensions
+        self.config, self.sources, self.extensions = loaded.config, loaded.sources, extensions
+        await self.servers.hub.update(self.config.mcp_servers)
+
+    def model_keys(self, current: ModelSettings) -> list[str | None]:
+        """Returns the keys of this model and of the configured ones, which no command may see."""
+        models = (current, choose_model(self.config), *self.config.models.values())
+        return [*configured_keys(self.config), *(route_for(each, self.environment).key for each in models)]
 
     async def choose_model(self, choice: ModelChoice) -> ChosenModel:
         known = [choose_model(self.config), *self.config.overridden_models]
-        for changes in filter(None, [choice.flags, {"model": choice.name} if choice.name else {}]):
-            known.insert(0, override(known, changes, self.config.models))
-        settings = known[0]
+        known.insert(0, override(known, choice.flags, self.config.models) if choice.flags else known[0])
+        settings = override(known, {"model": choice.name}, self.config.models) if choice.name else known[0]
         if choice.effort is not None:
             settings = replace(settings, reasoning_effort=choice.effort or None)
         return ChosenModel(settings, await self.model.describe(settings), choice.name)

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from swifty_tui.base.errors import UserError
-from swifty_tui.base.masking import Masker
 from swifty_tui.base.text import first_line
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.conversation.archive import (
@@ -17,12 +16,13 @@ from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.engine import queries, rewind
 from swifty_tui.engine.front_end import FrontEnd, Questions
 from swifty_tui.engine.input import Input
-from swifty_tui.engine.model_choice import resumed_choice, resumed_mode
+from swifty_tui.engine.model_choice import first_mode, resumed_choice, resumed_mode
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.runtime import ModelChoice, Runtime
 from swifty_tui.engine.session import Session
 from swifty_tui.engine.startup import first_conversation, settle_configuration
 from swifty_tui.engine.turns import Inbox
+from swifty_tui.execution.sandbox.probe import probe_sandbox
 from swifty_tui.llm.interface import Model
 from swifty_tui.llm.keys import provider_keys
 from swifty_tui.prompts import prompt
@@ -49,9 +49,9 @@ class _Service:
     _session: Session
 
     def __init__(self, options: EngineOptions, emit: Emit) -> None:
-        mask = Masker(provider_keys(options.environment))
+        options.mask.add(provider_keys(options.environment))
         self._options = options
-        self._front_end = FrontEnd(emit, Questions(emit), options.interactive, mask, options.home)
+        self._front_end = FrontEnd(emit, Questions(emit), options.interactive, options.mask, options.home)
         self._jobs = BackgroundJobs(lambda jobs: emit(events.JobsChanged(jobs)), self._job_ended)
         self._typed_early = Inbox(emit)
         self._waiting: asyncio.Queue[Command] = asyncio.Queue()
@@ -107,9 +107,10 @@ class _Service:
         options = self._options
         conversation = first_conversation(options, self._front_end)
         stack.callback(conversation.log.close)
-        config, extensions = await settle_configuration(options, model, self._front_end)
-        self._runtime = Runtime(options, config, extensions, model)
-        mode = options.flags.get("permission_mode") or resumed_mode(conversation, config.permission_mode)
+        loaded, extensions = await settle_configuration(options, model, self._front_end)
+        sandbox = await probe_sandbox(options.environment)
+        self._runtime = Runtime(options, loaded, extensions, model, has_sandbox=sandbox.state == "on")
+        mode = first_mode(conversation, loaded.config, options)
         self._session = await self._make_session(
             conversation, resumed_choice(conversation, options.flags), mode
         )
@@ -125,7 +126,9 @@ class _Service:
             task.cancel()
         await self._session.close()
         self._session.conversation.log.close()
-        await asyncio.gather(self._jobs.close(), self._runtime.servers.close())
+        await asyncio.gather(
+            self._jobs.close(), self._runtime.servers.close(), self._runtime.checkpoints.close()
+        )
 
     async def _make_session(
         self, conversation: Conversation, choice: ModelChoice, mode: PermissionMode
@@ -141,7 +144,7 @@ class _Service:
         self._session = await self._make_session(conversation, choice, mode)
         await old.close()
         if conversation is old.conversation:
-            self._session.take_over(old)
+            self._session.permissions.conversation_grants = old.permissions.conversation_grants
         else:
             old.conversation.log.close()
         self._session.open()
@@ -236,11 +239,18 @@ class _Service:
             case commands.NameConversation():
                 session.rename(command.name)
             case commands.Rewind():
-                await session.rewind(command)
+                await session.turns.interrupt()
+                await session.rewinder.rewind(command)
+            case commands.UndoRewind():
+                await session.turns.interrupt()
+                await session.rewinder.undo(command.rewind_id)
             case commands.Compact():
                 session.compact(command.focus)
             case commands.Steer():
                 session.steer(command)
+            case commands.RevokeGrant():
+                session.permissions.revoke(command.grant)
+                await self._carry_out(commands.ListGrants())
             case commands.StopJob():
                 await session.jobs.stop(command.job_id)
             case commands.DescribeServer():

@@ -6,9 +6,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from swifty_tui.config.edit import save_model
-from swifty_tui.config.load import load_config
+from swifty_tui.config.guards import idle_guards
+from swifty_tui.config.load import LoadedConfig, load_config
 from swifty_tui.config.models import configured_keys
-from swifty_tui.config.schema import Config, ConfigError, ModelSettings
+from swifty_tui.config.schema import ConfigError, ModelSettings
 from swifty_tui.config.trust import store_answer
 from swifty_tui.conversation.archive import (
     fork_conversation,
@@ -23,8 +24,18 @@ from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.extensions.loader import Extensions, load_extensions
 from swifty_tui.llm.interface import Model
+from swifty_tui.mcp.resources import ListResources, ReadResource
+from swifty_tui.permissions import Permissions
 from swifty_tui.protocol.commands import AnswerSetup, AnswerTrust
 from swifty_tui.protocol.events import SetupRequested, TrustRequested
+from swifty_tui.tools.builtin import TOOLS
+from swifty_tui.tools.deferred.tool_search import ToolSearch
+
+TOOL_NAMES = [kind().spec.name for kind in TOOLS] + [
+    ToolSearch.spec.name,
+    ListResources.spec.name,
+    ReadResource.spec.name,
+]
 
 
 def first_conversation(options: EngineOptions, front_end: FrontEnd) -> Conversation:
@@ -55,24 +66,20 @@ def _latest(options: EngineOptions, front_end: FrontEnd) -> str:
 
 async def settle_configuration(
     options: EngineOptions, model: Model, front_end: FrontEnd
-) -> tuple[Config, Extensions]:
+) -> tuple[LoadedConfig, Extensions]:
     """Loads the settings, and asks the user for trust and for a model if either is missing."""
     project, home = options.project, options.home
-    load = partial(load_config, project, home, options.environment, options.flags, options.trust_project)
-    loaded, extensions = load(), load_extensions(project, home)
+    loaded, extensions = _load(options, front_end)
     if loaded.undecided and front_end.interactive:
-        question = partial(
-            TrustRequested,
-            project=home.shorten(project),
-            settings=loaded.withheld,
-            contents=extensions.project_contents,
+        shown = (
+            home.shorten(project),
+            tuple(map(front_end.clean, loaded.withheld)),
+            extensions.project_contents,
         )
-        store_answer(
-            project, home, loaded.digest, (await front_end.questions.ask(question, AnswerTrust)).trusted
-        )
-        loaded = load()
-    config = loaded.config
-    front_end.mask.add(configured_keys(config))
+        answer = await front_end.questions.ask(lambda number: TrustRequested(number, *shown), AnswerTrust)
+        store_answer(project, home, loaded.digest, answer.trusted)
+        loaded, extensions = _load(options, front_end)
+    config = replace(loaded.config, mcp_servers={**loaded.config.mcp_servers, **options.added_servers})
     if not config.model:
         chosen = await _choose_first_model(options, model, front_end)
         config = replace(config, model=chosen.model, base_url=chosen.base_url, api_key=chosen.api_key)
@@ -81,9 +88,17 @@ async def settle_configuration(
         front_end.warn(
             f"This project is not trusted, so these are left out (see --trust-project):\n{left_out}"
         )
-    for problem in (*loaded.warnings, *extensions.problems):
+    for problem in (*loaded.warnings, *idle_guards(config, TOOL_NAMES), *extensions.problems):
         front_end.warn(problem)
-    return config, extensions
+    return replace(loaded, config=config), extensions
+
+
+def _load(options: EngineOptions, front_end: FrontEnd) -> tuple[LoadedConfig, Extensions]:
+    project, home = options.project, options.home
+    loaded = load_config(project, home, options.environment, options.flags, options.trust_project)
+    front_end.mask.add([*loaded.secrets, *configured_keys(loaded.config)])
+    may_read = Permissions(project, home, loaded.config.permissions, "default").may_read_outside
+    return loaded, load_extensions(project, home, loaded.config, may_read)
 
 
 async def _choose_first_model(options: EngineOptions, model: Model, front_end: FrontEnd) -> ModelSettings:

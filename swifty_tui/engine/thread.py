@@ -4,7 +4,6 @@ import asyncio
 import threading
 from contextlib import suppress
 
-from swifty_tui.base.masking import Masker
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.commands import Command
@@ -42,11 +41,11 @@ class EngineThread:
         except Exception as error:  # or the front end would wait for ever
             from swifty_tui.base.crash import report_crash
 
-            emit(EngineStopped(report_crash(error, Masker(), self._options.home)))
+            emit(EngineStopped(report_crash(error, self._options.mask, self._options.home)))
 
     async def _serve(self, emit: Emit) -> None:
         # Loading litellm takes longest, so it begins before the rest of the engine is even imported.
-        model = self._options.make_model(self._options.environment)
+        model = self._options.start_model()
         warming = asyncio.create_task(model.warm_up())
         await asyncio.sleep(0)
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.text import first_line
 from swifty_tui.engine.agent import Agent
+from swifty_tui.engine.changes import Changes
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.input import Input, InputReader, as_typed
@@ -69,6 +70,7 @@ class Turns:
         agent: Agent,
         reader: InputReader,
         hooks: Hooks,
+        changes: Changes,
         permissions: Permissions,
         front_end: FrontEnd,
     ) -> None:
@@ -76,6 +78,7 @@ class Turns:
         self._agent = agent
         self._reader = reader
         self._hooks = hooks
+        self._changes = changes
         self._permissions = permissions
         self._front_end = front_end
         self._ledger = agent.context.conversation.ledger
@@ -130,12 +133,23 @@ class Turns:
             self._agent.compactor.cancel_summary("Cancelled.")  # one that was waiting for the round
 
     async def _run(self) -> None:
+        await self._changes.start_turn()
+        try:
+            await self._work()
+        finally:
+            await self._changes.publish()
+
+    async def _work(self) -> None:
         self._agent.context.close_lost_calls()
         if not await self._take_input():
             return
-        verifier = Verifier(self._runtime, self._agent, self._permissions)
+        verifier = Verifier(self._runtime.config.verify, self._agent, self._changes, self._permissions)
         await verifier.start()
-        continuations = Continuations(self.limits.max_continuations, [self._hooks.on_stop, verifier.check])
+        checks = [
+            self._changes.reported(each, self._agent.context)
+            for each in (self._hooks.on_stop, verifier.check)
+        ]
+        continuations = Continuations(self.limits.max_continuations, checks)
         await self._agent.run_turn(self.limits, continuations, self._take_input)
         verifier.raise_if_failing()
 
@@ -172,7 +186,9 @@ class Turns:
         priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None
-        self.on_finished(TurnFinished(outcome, reason, text, self.limits.rounds, cost))
+        self.on_finished(
+            TurnFinished(outcome, reason, text, self.limits.rounds, cost, self._changes.turn_files)
+        )
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:

@@ -7,7 +7,17 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
-NAMES = ("baseline", "front_end", "transcript", "engine", "model_calls", "tools", "mentions", "tool_search")
+NAMES = (
+    "questions",
+    "baseline",
+    "front_end",
+    "transcript",
+    "engine",
+    "model_calls",
+    "tools",
+    "mentions",
+    "tool_search",
+)
 
 
 def main(names):

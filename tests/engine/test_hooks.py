@@ -1,5 +1,5 @@
 import json
-import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -8,6 +8,8 @@ from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.engine.hooks import MAX_OUTPUT_BYTES, Hooks
 from swifty_tui.engine.limits import Continuation
 from tests.support.home import scratch_home
+from tests.support.permissions import permissions
+from tests.support.sandbox import runner
 
 
 @pytest.fixture
@@ -22,11 +24,13 @@ def hooks(project, warnings):
             event: tuple(Hook(hook) if isinstance(hook, str) else hook for hook in listed)
             for event, listed in events.items()
         }
+        conversation = start_conversation(project, scratch_home())
         return Hooks(
             HookSettings(**settings),
-            project,
-            dict(os.environ),
-            start_conversation(project, scratch_home()),
+            conversation,
+            runner(project),
+            permissions(project),
+            nullcontext,
             warnings.append,
         )
 
@@ -42,6 +46,7 @@ async def test_a_hook_gets_the_facts_as_data(hooks, project):
         "project": str(project),
         "conversation_id": runner.conversation.id,
         "log_path": str(runner.conversation.log.path),
+        "permission_mode": "default",
         "tool": "Bash",
         "arguments": arguments,
     }

@@ -1,7 +1,13 @@
+import errno
+import os
+import shutil
+
 import pytest
 
+from swifty_tui.project.checkpoints import restore, scanner, store
 from swifty_tui.protocol import commands, events
 from tests.support.model_server import call
+from tests.support.trees import read_tree, shell
 
 
 @pytest.fixture
@@ -59,6 +65,182 @@ def test_after_a_rewind_of_files_alone_the_model_is_told(engine, server):
     engine.finish()
     assert "undid your changes" in server.requests[-1].messages[-1].text
     assert "Second done." in server.requests[-1].text
+
+
+def run_commands(engine, server, *lines):
+    server.script(*(call("Bash", command=line) for line in lines), "Done.")
+    return engine.finish()
+
+
+def rewind(engine, turn=-1, conversation=True, overwrite=False):
+    """Returns what the user is told."""
+    point = points(engine)[turn].item_id
+    engine.forget()
+    engine.send(commands.Rewind(point, conversation, True, overwrite))
+    points(engine)
+    return "\n".join(notice.text for notice in engine.all(events.Notice))
+
+
+def undo(engine):
+    latest = engine.ask(commands.ListRewindPoints(), events.RewindPointsListed).past[0]
+    engine.send(commands.UndoRewind(latest.rewind_id))
+    points(engine)
+    return latest
+
+
+def test_a_rewind_can_be_undone_and_so_can_that(engine, start, server, project):
+    before = read_tree(project)
+    rewind(engine)
+    assert [file.path for file in engine.last(events.FilesChanged).files] == ["a"]
+    run_commands(engine, server, "echo other > c")
+    other_branch = read_tree(project)
+    engine.close()
+
+    engine = start(continue_latest=True)
+    undone = undo(engine)
+    assert (undone.text, undone.files, read_tree(project)) == ("Second.", 2, before)
+    assert [point.text for point in points(engine)] == ["First.", "Second."]
+    undo(engine)
+    assert read_tree(project) == other_branch
+    assert [point.text for point in points(engine)] == ["First.", "Go on."]
+
+
+def test_undoing_a_rewind_of_files_keeps_what_came_after(engine, server, project):
+    rewind(engine, conversation=False)
+    run_commands(engine, server, "echo later > a")
+    undo(engine)
+    assert [(project / name).read_text() for name in "ab"] == ["later\n", "new\n"]
+    assert len(points(engine)) == 3
+
+
+def test_what_stops_being_ignored_is_not_deleted(start, server, project):
+    shell(project, "echo '.env\ndata' > .gitignore; mkdir data; echo secret > .env; echo rows > data/db")
+    engine, before = start(), read_tree(project)
+    run_commands(engine, server, "rm .gitignore", "echo more >> data/db")
+    rewind(engine)
+    assert read_tree(project) == before
+
+
+def test_a_file_that_becomes_ignored_or_too_large_comes_back(start, server, project, monkeypatch):
+    monkeypatch.setattr(scanner, "MAX_FILE_BYTES", 100)
+    shell(project, "echo one > a; echo two > b")
+    engine, before = start(), read_tree(project)
+    run_commands(engine, server, "echo a > .gitignore; echo changed > a; seq 1000 > b")
+    assert "Left alone, because you may have edited them since: b." in rewind(engine, conversation=False)
+    rewind(engine, overwrite=True)
+    assert read_tree(project) == before
+
+
+def test_a_rewind_says_what_it_cannot_bring_back(start, server, project):
+    shell(project, "echo build > .gitignore; mkdir build; touch build/out a")
+    engine = start()
+    run_commands(engine, server, "rm -r a build")
+    assert rewind(engine) == "Put back a.\nNo checkpoint covered these, so they stay deleted: build."
+
+
+def test_the_users_command_is_undone_only_when_asked(engine, project):
+    engine.ask(commands.RunShell("echo mine > c"), events.TurnFinished)
+    assert "Left alone" in rewind(engine, conversation=False)
+    assert (project / "c").exists()
+    rewind(engine, overwrite=True)
+    assert not (project / "c").exists()
+
+
+def test_what_changes_while_a_job_runs_may_be_the_users(start, server, project):
+    server.script(call("CallTool", name="StartJob", arguments={"command": "sleep 60"}), "Started.")
+    engine = start()
+    engine.finish()
+    (project / "mine").touch()
+    assert [file.path for file in run_commands(engine, server, "touch a").changed] == ["a"]
+    assert "mine" not in engine.last(events.ToolFinished).diff
+    assert rewind(engine, 0) == "Put back a.\nLeft alone, because you may have edited them since: mine."
+
+
+def test_a_rewind_leaves_the_work_of_another_swifty_alone(start, server, project):
+    one, other = start(), start()
+    server.script(call("Bash", command="echo ready; until [ -e b ]; do sleep 0.01; done"))
+    one.ask(commands.Prompt("Wait."), events.ToolProgressed)
+    server.script(call("Bash", command="touch b"), "Done.", "Done.")
+    other.finish()
+    one.wait(events.TurnFinished)
+    run_commands(one, server, "touch a")
+    assert rewind(one, 0) == "Put back a.\nLeft alone, because you may have edited them since: b."
+
+
+def test_edits_are_rewound_where_checkpoints_are_off(start, server, project, tmp_path, monkeypatch):
+    monkeypatch.setattr(scanner, "MAX_FILES", 0)
+    shell(project, "echo one > a; chmod 750 a")
+    before, outside = read_tree(project), tmp_path / "outside"
+    edit = call("EditFile", file_path="a", old_string="one", new_string="two")
+    write = call("WriteFile", file_path=str(outside), content="far")
+    server.script(call("ReadFile", file_path="a"), edit, write, "Done.")
+    engine = start()
+    engine.finish()
+    rewind(engine)
+    assert (read_tree(project), outside.exists()) == (before, False)
+    undo(engine)
+    assert ((project / "a").read_text(), outside.read_text()) == ("two\n", "far")
+
+
+def test_rewinding_an_edit_keeps_its_hard_links(start, server, project, tmp_path):
+    shell(project, "echo one > a; ln a ../outside")
+    edit = call("EditFile", file_path="a", old_string="one", new_string="two")
+    server.script(call("ReadFile", file_path="a"), edit, "Done.")
+    engine = start()
+    engine.finish()
+    rewind(engine)
+    assert (project / "a").samefile(tmp_path / "outside")
+    assert (project / "a").read_text() == "one\n"
+
+
+def test_without_its_copies_a_rewind_changes_no_file(engine, start, project, home):
+    engine.close()
+    shutil.rmtree(home / ".swifty/projects")
+    engine, before = start(continue_latest=True), read_tree(project)
+    assert "pruned" in rewind(engine)
+    assert (read_tree(project), len(points(engine))) == (before, 2)
+
+
+def fill_disk(monkeypatch, module, after_writes):
+    write, room = module.write_atomically, iter(range(after_writes))
+
+    def write_if_room(*arguments):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(*arguments)
+
+    monkeypatch.setattr(module, "write_atomically", write_if_room)
+
+
+def test_a_command_does_not_run_if_a_full_disk_has_just_cost_it_its_checkpoint(start, server, project):
+    server.script(call("Bash", command="rm mine"), "Done.")
+    engine = start(config={"permission_mode": "default"})
+    question = engine.ask(commands.Prompt("Go."), events.ApprovalRequested)
+    (project / "mine").write_text("only copy")
+    with pytest.MonkeyPatch.context() as disk:
+        fill_disk(disk, store, 0)
+        engine.ask(commands.AnswerApproval(question.question_id, "once"), events.TurnFinished)
+    engine.send(commands.SetPermissionMode("bypassPermissions"))
+    assert "No space left" in engine.last(events.ToolFinished).output
+    run_commands(engine, server, "rm mine")
+    rewind(engine)
+    assert (project / "mine").read_text() == "only copy"
+
+
+@pytest.mark.parametrize(("module", "writes"), [(store, 0), (restore, 0), (restore, 2)])
+def test_a_rewind_on_a_full_disk_can_be_finished_later(start, server, project, module, writes):
+    shell(project, "for n in 1 2 3 4; do echo old $n > $n; done")
+    engine, before = start(), read_tree(project)
+    run_commands(engine, server, "sed -i s/old/new/ *")
+    (project / "4").write_text("mine")
+    changed = read_tree(project)
+    with pytest.MonkeyPatch.context() as disk:
+        fill_disk(disk, module, writes)
+        assert "No space left" in rewind(engine, overwrite=True)
+    assert all(state in (before[name], changed[name]) for name, state in read_tree(project).items())
+    assert len(points(engine)) == 1
+    rewind(engine, overwrite=True)
+    assert read_tree(project) == before
 
 
 def test_export_writes_markdown_and_overwrites_nothing(engine, project):

@@ -38,8 +38,10 @@ async def test_two_sessions_on_one_runtime_share_nothing(server, project, home, 
     own_home = Home(tmp_path / "elsewhere")
     flags = {"model": "openai/scripted", "base_url": f"{server.url}/v1"}
     options = EngineOptions(project, own_home, dict(os.environ), flags)
-    config = load_config(project, own_home, options.environment, flags).config
-    runtime = Runtime(options, config, load_extensions(project, own_home), LiteLLMModel(options.environment))
+    loaded = load_config(project, own_home, options.environment, flags)
+    runtime = Runtime(
+        options, loaded, load_extensions(project, own_home), LiteLLMModel(options.environment), False
+    )
     model = await runtime.choose_model(ModelChoice())
     free, careful = Seat(runtime, model, "acceptEdits"), Seat(runtime, model, "default")
 

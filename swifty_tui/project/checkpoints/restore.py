@@ -3,14 +3,15 @@
 import os
 import secrets
 import stat
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from swifty_tui.base.paths import write_atomically
 from swifty_tui.project.checkpoints.scanner import save_file
 from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState, Store
-from swifty_tui.project.files import real_path
+from swifty_tui.project.files import real_path, replace_file
 
 # More than a snapshot takes, since a rewind keeps a copy of all that it overwrites.
 MAX_REPLACED_BYTES = 256 << 20
@@ -31,16 +32,18 @@ def present_state(store: Store, path: Path) -> FileState | None:
     return save_file(store, bytes(path), status, MAX_REPLACED_BYTES)
 
 
-def restore(store: Store, changes: Sequence[Difference]) -> dict[Path, OSError]:
+def restore(store: Store, changes: Sequence[Difference], edited: Container[Path] = ()) -> dict[Path, OSError]:
     """Takes each path from `before` to `after`, and returns those for which that failed.
 
     A file is replaced in one step, so a crash leaves it in one of the two states. A folder is removed only
     if it is empty, and stays without complaint if it holds something that is not among the changes.
+    Files in `edited` are written back as an edit writes, which keeps their hard links and attributes.
     """
     failed: dict[Path, OSError] = {}
     downwards = sorted(changes, key=lambda change: change.path.parts)
     upwards = downwards[::-1]
-    for action, order in ((_open_up, downwards), (_clear, upwards), (_put, downwards), (_set_mode, upwards)):
+    put = partial(_put, edited=edited)
+    for action, order in ((_open_up, downwards), (_clear, upwards), (put, downwards), (_set_mode, upwards)):
         for change in order:
             if change.path not in failed:
                 try:
@@ -68,7 +71,7 @@ def _clear(store: Store, change: Difference) -> None:
         path.rmdir()
 
 
-def _put(store: Store, change: Difference) -> None:
+def _put(store: Store, change: Difference, edited: Container[Path]) -> None:
     path, before, after = change
     if not after:
         return
@@ -84,6 +87,8 @@ def _put(store: Store, change: Difference) -> None:
         draft = path.with_name(f".swifty-{secrets.token_hex(4)}")
         draft.symlink_to(os.fsdecode(store.read(after.id)))
         draft.replace(path)
+    elif path in edited and before and before.mode == after.mode:
+        replace_file(path, store.read(after.id))
     else:
         _write(path, store.read(after.id), stat.S_IMODE(after.mode))
 

@@ -150,8 +150,12 @@ class BackgroundJobs:
         self._on_end = on_end
         self._jobs: dict[int, _Running] = {}
 
+    @property
+    def running(self) -> int:
+        return sum(not job.task.done() for job in self._jobs.values())
+
     async def start(self, command: str, confined: bool, context: ToolContext) -> ToolOutput:
-        if sum(not job.task.done() for job in self._jobs.values()) >= MAX_RUNNING:
+        if self.running >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
         row = Job(len(self._jobs) + 1, context.mask(command), time.time())
         job = self._jobs[row.job_id] = _Running(row, command, confined, context, self._ended)

@@ -1,0 +1,354 @@
+"""Takes a checkpoint around every step that may write, and says what the steps changed."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from swifty_tui.base.errors import ToolError
+from swifty_tui.context.budget import SPILL_CHARS
+from swifty_tui.context.context import Context
+from swifty_tui.conversation.conversation import Conversation
+from swifty_tui.conversation.entries import Checkpoint
+from swifty_tui.conversation.log import StorageError
+from swifty_tui.conversation.reads import known_version
+from swifty_tui.conversation.view import View
+from swifty_tui.engine.file_diffs import FileDiffs
+from swifty_tui.engine.file_history import Change, FileHistory, checkpoint_folder, is_byproduct
+from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.limits import Continuation
+from swifty_tui.engine.prompt_builder import reminder
+from swifty_tui.llm.tokens import exceeds
+from swifty_tui.project.checkpoints import Checkpoints
+from swifty_tui.project.checkpoints.checkpoints import WriterWatch
+from swifty_tui.project.checkpoints.store import MissingCopyError
+from swifty_tui.protocol.events import DiffShown, FilesChanged
+from swifty_tui.protocol.values import ChangedFile, Protection
+from swifty_tui.tools.interface import Action, FileChange, FileUpdate, ResultFacts, ToolOutput
+
+T = TypeVar("T")
+Writer = Literal["agent", "user"]
+Check = Callable[[str, int], Awaitable[Continuation | None]]
+
+WRITING = ("write", "shell", "external")
+MAX_STEP_DIFF_CHARS = 60_000  # it is stored in the log
+MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
+MAX_ALL_UPDATES_CHARS = 8_000
+UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
+
+
+class Changes:
+    """One conversation's checkpoints. Its delegated tasks use the same object.
+
+    Each checkpoint in the log ends a stretch of time, and names who could write in it. So steps may overlap.
+    """
+
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        conversation: Conversation,
+        front_end: FrontEnd,
+        may_read: Callable[[Path], bool],
+        jobs_running: Callable[[], int],
+        on_protection: Callable[[], None],
+    ) -> None:
+        """`on_protection` is called when checkpoints have gone on or off."""
+        self.checkpoints = checkpoints
+        self.history = FileHistory(conversation.ledger, checkpoints)
+        self.diffs = FileDiffs(self.history, checkpoints.project, may_read, front_end)
+        self.turn_files: tuple[ChangedFile, ...] = ()
+        self._conversation = conversation
+        self._front_end = front_end
+        self._jobs_running = jobs_running
+        self._on_protection = on_protection
+        self._steps: list[Writer | None] = []
+        self._writer: Writer | None = "user" if self._was_cut_off() else None  # since the last checkpoint
+        self._has_stepped = False
+        self._watch: WriterWatch | None = None
+        self._lock = asyncio.Lock()
+        self._background: set[asyncio.Task[None]] = set()
+        self._turn_start = conversation.next_id
+        self._unseen_steps = 0  # the model's commands that ran while checkpoints were off
+        self._conversation_files: tuple[ChangedFile, ...] = ()
+        self._records_published = 0
+        self._protection = Protection()
+        self._warned = ""
+
+    def open(self) -> None:
+        """Starts the first snapshot, for which only a step that may write ever waits."""
+        self._in_background(self.publish)
+        self._in_background(self._checkpoint)
+
+    async def close(self) -> None:
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
+        if self._writer and self.checkpoints.protection.state == "on":
+            with suppress(StorageError):
+                await self._checkpoint(closing=True)
+        self._stop_watching()
+
+    async def start_turn(self) -> None:
+        """Takes a snapshot while the model thinks. That also turns checkpoints on again, if it can."""
+        self.turn_files = ()
+        await self.catch_up()
+        if not self._background:
+            self._in_background(lambda: self._checkpoint(retry=True))
+        self._turn_start = self.mark()
+
+    async def catch_up(self) -> None:
+        """Records what a job, or a step that was cut off, has changed so far."""
+        if self._writer and not self._steps:
+            await self._checkpoint()
+
+    async def ready_for(self, action: Action) -> None:
+        """Waits until it is known whether checkpoints work, since the permissions depend on that."""
+        if action.kind in WRITING and self._background:
+            await asyncio.wait(self._background)
+
+    def around(self, action: Action) -> AbstractAsyncContextManager[None]:
+        """Makes a call a step if it may write. An edit keeps a copy of its own, so it needs no checkpoint."""
+        return self.step(needs_checkpoint=action.kind != "write") if action.kind in WRITING else nullcontext()
+
+    @asynccontextmanager
+    async def step(self, by: Writer | None = "agent", needs_checkpoint: bool = False) -> AsyncIterator[None]:
+        """Surrounds something that may write. With `by=None`, its changes are recorded by other means.
+
+        With `needs_checkpoint` it is refused if checkpoints fail just now, since it was allowed under them.
+        """
+        was_on = self.checkpoints.protection.state == "on"
+        self._steps.append(by)
+        self._has_stepped = True
+        try:
+            await self._checkpoint()
+            if self.checkpoints.protection.state == "off":
+                self._warn_once()
+                self._unseen_steps += needs_checkpoint
+                if was_on and needs_checkpoint:
+                    detail = self.checkpoints.protection.detail
+                    raise ToolError(f"It was not run, because checkpoints have just gone off: {detail}.")
+        except BaseException:
+            self._steps.remove(by)
+            raise
+        try:
+            yield
+        finally:
+            self._steps.remove(by)
+            # The step has happened, and its result must not be lost over its checkpoint.
+            with suppress(StorageError):
+                await uninterrupted(self._checkpoint())
+
+    def mark(self) -> int:
+        """Returns a mark for the present moment, from which changes can be asked for."""
+        return self._conversation.next_id
+
+    async def diff_since(self, mark: int, output: ToolOutput, by: Writer = "agent") -> str:
+        """Returns the diff of a call and its hooks, without that of an edit, which has its own."""
+        if not (changes := await self._since(mark, output.facts.changed, by)):
+            return ""
+        return _joined(await asyncio.to_thread(self.diffs.changed_files, changes, MAX_STEP_DIFF_CHARS))
+
+    async def with_updates(self, mark: int, output: ToolOutput, context: Context) -> ToolOutput:
+        """Adds to a result what the call and its hooks have changed in files that the model has read."""
+        edit = output.facts.changed
+        diffs, updated = await self._updates(await self._since(mark, edit), context.view, edit)
+        text = f"{output.text}\n\n{diffs}"
+        # Of a spilled result the model would not see them. `note_updates` makes up for that.
+        if (
+            not updated
+            or output.saved
+            or len(text) > SPILL_CHARS
+            or exceeds(text, context.budget.spill_tokens)
+        ):
+            return output
+        return dataclasses.replace(output, text=text, facts=replace(output.facts, updated=updated))
+
+    async def note_updates(self, mark: int, context: Context) -> None:
+        """Like `with_updates`, in a message of its own, for the changes that no result has shown."""
+        diffs, updated = await self._updates(await self._since(mark), context.view)
+        if updated and not exceeds(diffs, context.budget.spill_tokens):
+            context.add_message(replace(reminder(diffs), facts=ResultFacts(updated=updated)))
+
+    def reported(self, check: Check, context: Context) -> Check:
+        """Wraps `verify` or the stop hooks, so that the model learns what they do to files it has read."""
+
+        async def run(last_reply: str, continuations: int) -> Continuation | None:
+            mark = self.mark()
+            outcome = await check(last_reply, continuations)
+            await self.note_updates(mark, context)
+            return outcome
+
+        return run
+
+    async def revision(self) -> int:
+        """Returns a number that grows whenever the agent has, or may have, changed a file."""
+        changes = await self._since(self._turn_start)
+        return self._unseen_steps + sum(len(each) for path, each in changes.items() if not is_byproduct(path))
+
+    async def publish(self) -> None:
+        """Brings `turn_files` and the front end's list of changed files up to date."""
+
+        def count(mark: int) -> tuple[ChangedFile, ...]:
+            return self.diffs.line_counts(self._agents_changes(mark))
+
+        if (records := len(self._conversation.ledger.file_history)) > self._records_published:
+            self.turn_files, files = await asyncio.to_thread(lambda: (count(self._turn_start), count(0)))
+            self._records_published = records
+            if files != self._conversation_files:
+                self._conversation_files = files
+                self._front_end.emit(FilesChanged(files))
+
+    async def show_diff(self, scope: Literal["turn", "conversation"]) -> DiffShown:
+        """A turn in which the user only ran a command does not hide the one before it."""
+        prompts = (
+            item.id for item in reversed(list(self._conversation.view.items.values())) if item.is_prompt
+        )
+        mark = min(self._turn_start, next(prompts, self._turn_start)) if scope == "turn" else 0
+        files = await asyncio.to_thread(lambda: self.diffs.changed_files(self._agents_changes(mark)))
+        return DiffShown(scope, files)
+
+    async def _checkpoint(self, retry: bool = False, closing: bool = False) -> None:
+        async with self._lock:
+            by: Literal["agent", "shared", "user"] | None = self._writer
+            next_writer = None if closing else self._next_writer()
+            # Should this checkpoint fail, the next one cannot tell the agent's changes from the user's.
+            self._writer = self._writer and "user"
+            snapshot = await self.checkpoints.snapshot(retry)
+            if by == "agent" and self._watch and not self._watch.was_alone:
+                by = "shared"
+            if not self._steps:
+                self._stop_watching()
+            self._show_protection()
+            if snapshot and (by or next_writer):
+                folder = checkpoint_folder(self.checkpoints.project)
+                self._conversation.append(Checkpoint(folder, snapshot, by, running=bool(next_writer)))
+                self._writer = next_writer
+            if snapshot and self._steps and not self._watch:
+                self._watch = WriterWatch(self.checkpoints.store)
+
+    def _next_writer(self) -> Writer | None:
+        if self._steps:
+            return "agent" if "agent" in self._steps else self._steps[0]
+        # While a job runs, its changes and the user's own look alike.
+        return "user" if self._jobs_running() and self._has_stepped else None
+
+    def _stop_watching(self) -> None:
+        if self._watch:
+            self._watch.close()
+            self._watch = None
+
+    def _was_cut_off(self) -> bool:
+        """Whether Swifty was killed in the middle of a step."""
+        folder = checkpoint_folder(self.checkpoints.project)
+        records = (record for _, record in reversed(self._conversation.ledger.file_history))
+        return next((r.running for r in records if isinstance(r, Checkpoint) and r.folder == folder), False)
+
+    def _show_protection(self) -> None:
+        if self._protection != self.checkpoints.protection:
+            self._protection = self.checkpoints.protection
+            self._on_protection()
+            if self._protection.state == "off" and self._front_end.interactive:
+                self._warn_once()
+
+    def _warn_once(self) -> None:
+        if self._warned != (detail := self.checkpoints.protection.detail):
+            self._warned = detail
+            self._front_end.warn(f"Checkpoints are off: {detail}. /rewind can undo edits, but not commands.")
+
+    def _in_background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def run() -> None:
+            with suppress(StorageError):  # the next turn says that the log cannot be written
+                await work()
+
+        self._background.add(task := asyncio.create_task(run()))
+        task.add_done_callback(self._background.discard)
+
+    def _agents_changes(self, mark: int) -> dict[Path, list[Change]]:
+        """Returns the agent's changes since a mark, with the rewinds that took them back."""
+        changes = {}
+        for path, of_path in self.history.since(mark).items():
+            own = [change for change in of_path if change.by != "user"]
+            while own and own[0].by == "rewind":
+                del own[0]
+            if own:
+                changes[path] = own
+        return changes
+
+    async def _since(
+        self, mark: int, own_edit: FileChange | None = None, by: Writer = "agent"
+    ) -> dict[Path, list[Change]]:
+        """Returns one writer's changes since a mark, without the edit that has a diff of its own."""
+        records = self._conversation.ledger.file_history
+        if not records or records[-1][0] < mark:
+            return {}
+        changes = await asyncio.to_thread(self._agents_changes if by == "agent" else self.history.since, mark)
+        if own_edit and (of_path := changes.get(Path(own_edit.path))):
+            del of_path[0]
+        return {path: of_path for path, of_path in changes.items() if of_path}
+
+    async def _updates(
+        self, changes: dict[Path, list[Change]], view: View, own_edit: FileChange | None = None
+    ) -> tuple[str, tuple[FileUpdate, ...]]:
+        """Returns the small diffs that bring the model's knowledge of files up to date."""
+        if not changes:
+            return "", ()
+        in_context = {
+            fact.path for item in view.live for fact in (item.facts.read, item.facts.changed) if fact
+        }
+        known = {path: known_version(view, str(path)) for path in changes if str(path) in in_context}
+        if own_edit:
+            known[Path(own_edit.path)] = own_edit.version
+
+        def collect() -> tuple[str, tuple[FileUpdate, ...]]:
+            text, updates = "", []
+            for path, version in sorted(known.items()):
+                if version and (found := self._update_for(changes.get(path, []), version)):
+                    diff, update = found
+                    if len(diff) <= min(MAX_UPDATE_CHARS, MAX_ALL_UPDATES_CHARS - len(text)):
+                        text += diff
+                        updates.append(update)
+            return text and f"{UPDATED}\n{text}".rstrip("\n"), tuple(updates)
+
+        return await asyncio.to_thread(collect) if known else ("", ())
+
+    def _update_for(self, changes: list[Change], known: str) -> tuple[str, FileUpdate] | None:
+        """Returns the diff from the version that the model knows to the last, if only steps lie between."""
+        run = self.history.runs(changes)[-1] if changes else []
+        before = next((each.before for each in run if self.history.version(each.before) == known), None)
+        if not before:
+            return None
+        path, version = run[-1].path, self.history.version(run[-1].after)
+        if not version or version == known:
+            return None
+        try:
+            diff = self.diffs.diff(path, before, run[-1].after)
+        except MissingCopyError:
+            return None
+        # A diff with no hunk is a binary, a secret or too large.
+        return (diff, FileUpdate(str(path), version, known)) if "\n@@ " in diff else None
+
+
+async def uninterrupted(work: Coroutine[Any, Any, T]) -> T:
+    """Lets the work finish before a cancellation takes effect."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        if not task.done():
+            await asyncio.wait([task])
+
+
+def _joined(files: tuple[ChangedFile, ...]) -> str:
+    """Joins as many diffs as fit, and counts the rest."""
+    text = ""
+    for shown, file in enumerate(files):
+        room = MAX_STEP_DIFF_CHARS - len(text)
+        if len(file.diff) > room:
+            start = file.diff[:room].rpartition("\n")[0] + "\n" if not text else ""
+            return f"{text}{start}\\ /diff shows the rest, in {len(files) - shown:,} more files\n"
+        text += file.diff
+    return text
