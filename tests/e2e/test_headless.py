@@ -72,3 +72,11 @@ def test_help_imports_no_library():
         "import sys, swifty_tui.cli.main; print({'asyncio', 'msgspec', 'textual', 'yaml'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+
+
+def test_a_key_from_a_command_is_masked(swifty, server, home):
+    write_config(server.settings(api_key=None), api_key_command="echo dummy-key-$((123456*2))")
+    server.script(call("Bash", command="echo dummy-key-$((123456*2))"), "Done.")
+    swifty("-p", "Go.", "--permission-mode", "bypassPermissions")
+    assert "dummy-key-246912" in str(server.requests[1].headers)
+    assert "dummy-key-246912" not in server.requests[1].text

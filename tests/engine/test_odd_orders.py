@@ -175,3 +175,11 @@ def test_a_full_conversation_outlives_an_upgrade_that_changes_the_tools(start, s
     log.write_text(log.read_text().replace('"description":"', '"description":"","old":"', 1))
     start(continue_latest=True).finish()
     assert server.requests[-1].definitions == server.requests[0].definitions
+
+
+def test_a_reply_that_could_not_be_logged_is_marked_as_lost(start, server, full_disk):
+    server.script("Never stored.")
+    engine = start()
+    with full_disk(entries.Reply):
+        assert engine.turn().outcome == "failed"
+    assert engine.all(events.ReplyLost)
