@@ -10,6 +10,9 @@ from swifty_tui.config.rules import PATH_TOOLS, own_tool, parse_rule, split_rule
 from swifty_tui.config.yaml_nodes import Node
 
 EFFECTS = ("deny", "ask")
+# Claude Code's other tools have names such as WebSearch. Any other unknown name is probably a slip.
+ITS_OWN_TOOL = re.compile(r"(?:[A-Z][a-z]+){2,}|LSP|Monitor|Artifact|Workflow")
+LOOKS_ABSOLUTE = re.compile(r"\(/(?:etc|home|Users|root|var|tmp|usr|opt)/")
 
 
 def translate_settings(
@@ -38,6 +41,8 @@ def translate_settings(
                 continue
             if item.value and not translated:
                 note(f"the {effect} rule {item.value}: Swifty has no such tool")
+            elif LOOKS_ABSOLUTE.search(str(item.value)):
+                note(f"{item.value} does not start at the root of the disk: in Claude Code that takes //")
             for rule in translated:
                 fields = {"rule": replace(item, value=rule), "effect": replace(item, value=effect)}
                 rules.append(replace(item, value=fields))
@@ -46,10 +51,12 @@ def translate_settings(
 
 def translate_rule(text: str, effect: str, slash_means: str) -> list[str]:
     """Returns Swifty's rules for one of Claude Code's. Raises `ValueError` if it cannot be understood."""
-    name, pattern = split_rule(text)
+    name, pattern = split_rule(text.replace("\xa0", " "))  # as pasted from a web page
     pattern = re.sub(r"\\([()])", r"\1", pattern) or "*"
     if not (tool := name if name.startswith("mcp__") or "*" in name else own_tool(name)):
-        return []
+        if ITS_OWN_TOOL.fullmatch(name):
+            return []
+        raise ValueError(f"rule {text!r} names no tool")
     tools = [tool]
     if name.startswith("Notebook") and pattern == "*":
         pattern = "*.ipynb"

@@ -20,7 +20,7 @@ INPUT = re.compile(r"\$\{input:([^{}]+)\}")
 
 # These hold only in the files that other clients read too.
 SHARED_RENAMED = {"environment": "env", "envFile": "env_file", "auth": "oauth"}
-SHARED_TRANSPORTS = {"local": "stdio", "remote": None, "streamablehttp": "http", "url": None}
+SHARED_TRANSPORTS = {"local": "stdio", "remote": None, "url": None}
 SHORTEST_IN_MILLISECONDS = 5_000  # some clients count a time-out in seconds, others in milliseconds
 
 
@@ -58,8 +58,10 @@ def tidy_shared_file(root: Node) -> tuple[Node, list[str]]:
     for section in SECTIONS:
         candidates |= entries.pop(section).entries(section) if section in entries else {}
     servers = {name: node for name, node in candidates.items() if isinstance(node.value, dict)}
-    unknown = [key for key in entries if key not in (*writable_fields(FileSettings), *IGNORED_AT_TOP)]
-    unused = [f"{key}: Swifty has no such setting" for key in (*unknown, *candidates.keys() - servers)]
+    known = {*writable_fields(FileSettings), *IGNORED_AT_TOP}
+    kept = {key: node for key, node in entries.items() if key in known}
+    unknown = [key for key in entries | candidates if key not in kept and key not in servers]
+    unused = [f"keys that Swifty does not know: {', '.join(unknown)}"] if unknown else []
     for name, server in servers.items():
         keys = dict(server.entries(name))
         if any(keys[key].value for key in APPROVALS if key in keys):
@@ -69,7 +71,6 @@ def tidy_shared_file(root: Node) -> tuple[Node, list[str]]:
         elif "type" in keys:
             keys.pop("transport", None)
         servers[name] = replace(server, value=keys)
-    kept = {key: node for key, node in entries.items() if key not in unknown}
     return replace(root, value=kept | {SECTIONS[0]: replace(root, value=servers)}), unused
 
 
@@ -84,7 +85,8 @@ def translate_server(server: Node) -> tuple[Node, list[str]]:
     if enabled := keys.pop("enabled", None):
         keys.setdefault("disabled", replace(enabled, value=str(enabled.value == "false")))
     if (kind := keys.get("type")) and isinstance(kind.value, str):
-        keys["type"] = replace(kind, value=SHARED_TRANSPORTS.get(kind.value.lower(), kind.value.lower()))
+        transport = re.sub("^streamable.*", "http", kind.value.lower())
+        keys["type"] = replace(kind, value=SHARED_TRANSPORTS.get(transport, transport))
     if (timeout := keys.get("timeout")) and re.fullmatch(r"[0-9]{1,12}", digits := str(timeout.value)):
         in_milliseconds = int(digits) >= SHORTEST_IN_MILLISECONDS
         keys["timeout"] = replace(timeout, value=str(int(digits) / 1000) if in_milliseconds else digits)

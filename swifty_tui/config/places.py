@@ -80,8 +80,8 @@ class Finder:
         self.home = home
         self.root = repository_root(project) or project
         self.main = main_checkout(project)  # not the root if that is a linked worktree
-        self.problems: list[str] = []
-        self._unused: dict[tuple[str, Path], list[str]] = {}
+        self.problems: dict[str, None] = {}  # dictionaries, to keep each text once and in order
+        self._unused: dict[tuple[str, Path], dict[str, None]] = {}
         self._listings: dict[Path, list[Path]] = {}
 
     @property
@@ -154,14 +154,12 @@ class Finder:
 
     def note(self, found: Found, *unused: str) -> None:
         """Lists a file as a source, with what of it is not used and why."""
-        known = self._unused.setdefault((found.place.kind, found.path), [])
-        known += [text for text in dict.fromkeys(unused) if text not in known]
+        self._unused.setdefault((found.place.kind, found.path), {}).update(dict.fromkeys(unused))
 
     def warn(self, found: Found, problem: str) -> None:
         """Like `note`, for a mistake of which the user is also told at the start."""
         self.note(found, problem.removeprefix(self.home.shorten(found.path)).lstrip(": "))
-        if (problem := valid_unicode(problem)) not in self.problems:
-            self.problems.append(problem)
+        self.problems[valid_unicode(problem)] = None
 
     def _existing(self, base: Path, names: str, place: Place) -> Sequence[Path]:
         paths: list[Path] = []

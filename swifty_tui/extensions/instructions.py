@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from swifty_tui.base.errors import ToolError
+from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import format_bytes
 from swifty_tui.config.places import Finder, Found, links_outside
@@ -15,6 +16,7 @@ from swifty_tui.config.schema import ConfigError
 from swifty_tui.config.yaml_nodes import read_text
 from swifty_tui.extensions.documents import read_document
 from swifty_tui.extensions.files import PROSE_ENDINGS, markdown_below, read_prose
+from swifty_tui.project.globs import compile_globs, expand_braces
 
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTED_BYTES = 200 << 10  # in all: instructions are sent with every request
@@ -35,7 +37,7 @@ class InstructionReader:
     ) -> None:
         self.instructions: list[Instructions] = []
         self.of_the_project: list[str] = []
-        self.for_some_paths: list[tuple[Found, tuple[str, ...]]] = []
+        self.for_some_paths: list[tuple[Found, re.Pattern[str]]] = []
         self._finder = finder
         self._may_read = may_read or (lambda path: os.path.realpath(path).lower().endswith(PROSE_ENDINGS))
         self._texts = {each.text: each.path for each in known}
@@ -58,10 +60,9 @@ class InstructionReader:
         for found in (each for each in fallbacks if self._finder.shown(each.path) not in imported):
             self._finder.note(found, "this folder has an AGENTS.md, which is read instead")
 
-    def add_rules_for(self, path: Path, rules: Iterable[tuple[Found, tuple[str, ...]]]) -> None:
-        for found, patterns in rules:
-            relative = os.path.relpath(path, found.folder)
-            if any(fnmatchcase(relative, each) for pattern in patterns for each in _plain_globs(pattern)):
+    def add_rules_for(self, path: Path, rules: Iterable[tuple[Found, re.Pattern[str]]]) -> None:
+        for found, globs in rules:
+            if globs.fullmatch(os.path.relpath(path, found.folder)):
                 self._add_rule(found, applies=True)
 
     def _add_file(self, found: Found) -> bool:
@@ -71,13 +72,9 @@ class InstructionReader:
         return bool(text)
 
     def _add_rule(self, found: Found, applies: bool = False) -> None:
-        def read(path: Path, _: object) -> tuple[str, tuple[str, ...] | None]:
-            document = read_document(path, self._finder.home)
-            return document.body, document.words("paths")
-
-        text, patterns = read_prose(found, self._finder, read) or ("", None)
-        if patterns and not applies:
-            self.for_some_paths.append((found, patterns))
+        text, globs = read_prose(found, self._finder, _read_rule) or ("", None)
+        if globs and not applies:
+            self.for_some_paths.append((found, globs))
         else:
             self._add(found, text, 0)
 
@@ -126,11 +123,12 @@ class InstructionReader:
             raise ConfigError(f"imports may add up to {format_bytes(MAX_IMPORTED_BYTES)}")
 
 
-def _plain_globs(pattern: str) -> Iterator[str]:
-    """Yields patterns for `fnmatch`, which knows neither `**/` nor `{a,b}`. Its `*` crosses folders."""
-    pattern = re.sub(r"\*\*/\*?", "*", pattern.removeprefix("./"))
-    before, _, rest = pattern.partition("{")
-    choices, _, after = rest.partition("}")
-    for choice in choices.split(","):
-        plain = before + choice + re.sub(r"\{[^{}]*\}", "*", after)
-        yield from (plain, f"{plain.rstrip('/')}/*")
+def _read_rule(path: Path, home: Home) -> tuple[str, re.Pattern[str] | None]:
+    """Returns the text of a file in .claude/rules, and the paths that it is for if it names any."""
+    document = read_document(path, home)
+    written = [pattern.removeprefix("./") for pattern in document.words("paths") or ()]
+    try:
+        patterns = [each for pattern in written for each in expand_braces(pattern)]
+    except ToolError as error:
+        raise document.error(str(error)) from error
+    return document.body, compile_globs(patterns, with_contents=True) if patterns else None

@@ -61,6 +61,7 @@ def effect(project, tool, subject):
         ("Bash(git push :* )", "Bash", "git push origin", "git pushy"),
         ("Bash(npm run db:*)", "Bash", "npm run db:drop", "npm run dbx"),
         ("Bash(curl * | sh)", "Bash", "curl -s x | sh", "curl x | head"),
+        ("Bash(git\xa0push:*)", "Bash", "git push", "git pull"),
         ("Bash(npm * --force)", "Bash", "npm i a --force", "npm i a"),
         ("Bash(touch ${X}:*)", "Bash", "touch '${X}'", "touch a"),
         ("WebFetch(domain:example.com)", "WebFetch", "https://example.com/a", "https://example.org"),
@@ -103,11 +104,12 @@ def test_its_approvals_and_hooks_are_reported_and_not_used(project):
 
 
 def test_a_rule_that_cannot_hold_is_a_warning_and_the_others_hold(project):
-    text = '{"env": {}, "env": {},\n"permissions": {"deny": [\n"Bash(rm",\n"Read(!a)", {}, "Bash(rm:*)"]}}'
+    text = '{"env": {}, "env": {},\n'
+    text += '"permissions": {"deny": [\n"Bash(rm",\n"Read(!a)", {},\n"Bahs(a)", "Bash(rm:*)"]}}'
     write(project / ".claude/settings.json", text)
     loaded = load_config(project)
     assert [each.rule for each in loaded.config.permissions] == ["Bash(rm:*)"]
-    assert [warning.split(":")[1] for warning in loaded.warnings] == ["1", "3", "4"]
+    assert [warning.split(":")[1] for warning in loaded.warnings] == ["1", "3", "4", "5"]
 
 
 @pytest.mark.parametrize("file", [*SERVER_FILES, ".claude/settings.json"])
@@ -227,3 +229,8 @@ def test_inputs_are_kept_for_the_server_to_ask(project):
         ServerInput("zone", "Region", "eu", False, ("eu", "us")),
         ServerInput("api-key", "api-key", is_secret=True),
     )
+
+
+def test_a_path_that_only_looks_absolute_is_pointed_out(project):
+    write(project / ".claude/settings.json", {"permissions": {"deny": ["Edit(/etc/hosts)"]}})
+    assert "that takes //" in unused(load_config(project))[".claude/settings.json"]

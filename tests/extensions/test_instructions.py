@@ -111,7 +111,8 @@ def test_nested_instructions_come_only_when_work_enters_their_folder(project):
 def test_claude_codes_rules_apply_always_or_to_their_paths(project):
     write(project / ".claude/rules/all.md", "always")
     write(project / ".claude/rules/web/ts.md", '---\npaths:\n  - "src/**/*.{ts,tsx}"\n---\ntyped')
+    write(project / ".claude/rules/huge.md", f"---\npaths: {'x{a,b}' * 30}\n---\nnever")
     found = load(project)
-    assert texts(found.instructions) == ["always"]
+    assert texts(found.instructions) == ["always"] and "huge.md:1: " in found.problems[0]
     matches = [texts(found.instructions_for(project / name)) for name in ("src/a.ts", "src/b/c.tsx", "a.ts")]
     assert matches == [["typed"], ["typed"], []]

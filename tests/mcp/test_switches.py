@@ -6,7 +6,9 @@ import pytest
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import write_private
+from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.protocol.commands import ReconnectServer, ToggleServer, ToggleServerTool
+from swifty_tui.tools.deferred.announcement import describe_catalogue
 from tests.support.home import scratch_home
 from tests.support.mcp_harness import Session, is_running, plain_server, until
 
@@ -92,3 +94,12 @@ async def test_a_server_can_be_switched_off_at_any_step_of_its_start(project):
                 await asyncio.sleep(0)
     assert (session.row().state, complaints) == ("off", [])
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+@pytest.mark.parametrize("budget", [100, 5_000])
+async def test_the_panel_counts_the_announcement_that_is_sent(project, budget):
+    tools = [{"name": f"tool_{number}", "inputSchema": {"type": "object"}} for number in range(290)]
+    async with Session(project, {"s": plain_server(tools=tools)}) as session:
+        names = sorted(tool.spec.name for tool in session.hub.tools()["s"])
+        sent = describe_catalogue({}, {"s": names}, budget)
+        assert session.hub.rows((), budget)[0].tokens == count_tokens(sent)
