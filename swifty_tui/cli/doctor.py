@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import secrets
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -172,7 +171,7 @@ def _describe_model(
 
 async def _round_trip(report: Report, model: Model, settings: ModelSettings, info: ModelInfo) -> None:
     """Has the model call a tool and repeat its result, which it cannot guess."""
-    code, started = str(100_000 + secrets.randbelow(900_000)), time.monotonic()
+    code = str(100_000 + secrets.randbelow(900_000))
     request = Request(settings, info.window, SYSTEM, (GET_CODE,), (Message("user", QUESTION),))
     first = await model.complete(request, lambda _: None)
     if not first.calls:
@@ -195,8 +194,7 @@ async def _round_trip(report: Report, model: Model, settings: ModelSettings, inf
         )
         return
     cost = f", for ${first.cost + second.cost:.4f}" if first.cost and second.cost else ""
-    seconds = time.monotonic() - started
-    report.add("ok", "round trip", f"The model called a tool and used its result, in {seconds:.1f} s{cost}.")
+    report.add("ok", "round trip", f"The model called a tool and used its result{cost}.")
     if second.usage is None:
         report.add(
             "note", "usage", "The server reports no token counts, so Swifty will rely on its estimates."

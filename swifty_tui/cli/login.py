@@ -7,10 +7,9 @@ import tempfile
 from collections.abc import Mapping
 
 from swifty_tui.base.paths import Home, make_private_folder
+from swifty_tui.engine.first_run import SUBSCRIPTION_MODELS
 from swifty_tui.llm.keys import subscription_file
 from swifty_tui.llm.route import SUBSCRIPTIONS
-
-EXAMPLE_MODELS = {"chatgpt": "chatgpt/gpt-6.2-sol", "github_copilot": "github_copilot/claude-sonnet-5.5"}
 
 
 def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
@@ -27,5 +26,6 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
             print(f"swifty-tui: the sign-in to {provider} failed, and nothing was changed.", file=sys.stderr)
             return 1
         subscription_file(provider, in_folder).replace(saved)
-    print(f"Signed in; the token is in {home.shorten(saved)}. Try: swifty-tui -m {EXAMPLE_MODELS[provider]}")
+    print(f"Signed in. The token is in {home.shorten(saved)}.")
+    print(f"Try it with: swifty-tui -m {SUBSCRIPTION_MODELS[provider]}")
     return 0

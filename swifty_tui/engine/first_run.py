@@ -7,7 +7,7 @@ from typing import Literal
 from swifty_tui.base.record import Record
 from swifty_tui.config.schema import ModelSettings
 from swifty_tui.llm.interface import Message, Model, ModelError, Request, ToolSpec
-from swifty_tui.llm.keys import first_set, key_variables
+from swifty_tui.llm.keys import first_set, key_variables, subscription_file
 from swifty_tui.llm.route import OLLAMA, route_for
 from swifty_tui.llm.servers import served_models
 from swifty_tui.protocol.values import FoundModel
@@ -16,6 +16,7 @@ USUAL_MODELS = (
     "anthropic/claude-sonnet-5-5",
     "openai/gpt-6.2-sol",
     "gemini/gemini-pro-latest",
+    "gemini/gemini-flash-latest",  # a free key has no quota for Pro
     "openrouter/openai/gpt-6.2-sol",
     "deepseek/deepseek-v4-pro",
     "xai/grok-4.7",
@@ -24,6 +25,7 @@ USUAL_MODELS = (
     "zai/glm-5.4",
     "groq/openai/gpt-oss-120b",
 )
+SUBSCRIPTION_MODELS = {"chatgpt": "chatgpt/gpt-6.2-sol", "github_copilot": "github_copilot/claude-sonnet-5.5"}
 LOCAL_PROVIDERS = {"Ollama": OLLAMA, "llama.cpp": "llamafile", "LM Studio": "lm_studio"}
 MOST_MODELS_A_SERVER = 8
 TRIAL_SECONDS = 120  # a local server may have to load the model first
@@ -51,6 +53,9 @@ async def find_models(
     for model in USUAL_MODELS:
         if variable := first_set(environment, key_variables(model.partition("/")[0])):
             found.append(FoundModel(model, variable))
+    for provider, model in SUBSCRIPTION_MODELS.items():
+        if subscription_file(provider, environment).exists():
+            found.append(FoundModel(model, "your subscription"))
     if host := environment.get("OLLAMA_HOST"):
         local_servers = [
             _at_host(server, host) if server.kind == "Ollama" else server for server in local_servers

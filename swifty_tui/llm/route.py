@@ -74,6 +74,11 @@ class Route(Record):
         return self.model.removeprefix(f"{self.provider}/")
 
     @property
+    def api_key(self) -> str | None:
+        """The key, unless it is another kind of credential, such as an AWS secret, which litellm applies."""
+        return self.key if "API_KEY" in (self.key_source or "").upper() else None
+
+    @property
     def is_claude(self) -> bool:
         """Whether Anthropic's rules hold: cache marks, and an output limit in every request."""
         can_be_claude = self.provider in CLAUDE_HOSTS | CLAUDE_GATEWAYS

@@ -148,7 +148,7 @@ async def served_models(route: Route) -> list[str]:
 
 
 async def _listed_models(route: Route) -> tuple[ListedModel, ...]:
-    url = route.url or (route.key and PROVIDER_URLS.get(route.provider))
+    url = route.url or (route.api_key and PROVIDER_URLS.get(route.provider))
     if not url or route.provider in SUBSCRIPTIONS:
         return ()
     pages = {
@@ -202,9 +202,9 @@ def _headers(route: Route) -> dict[str, str]:
     headers = {"Content-Type": "application/json", "User-Agent": "swifty-tui"}
     if route.provider == "anthropic":
         headers["anthropic-version"] = "2023-06-01"
-    if route.key:
+    if route.api_key:
         name = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}.get(route.provider)
-        headers |= {name: route.key} if name else {"Authorization": f"Bearer {route.key}"}
+        headers |= {name: route.api_key} if name else {"Authorization": f"Bearer {route.api_key}"}
     return headers | route.headers
 
 

@@ -12,6 +12,7 @@ async def test_keys_in_the_environment_are_offered_by_name_and_never_by_value():
     assert [(each.model.partition("/")[0], each.source) for each in found] == [
         ("anthropic", "ANTHROPIC_API_KEY"),
         ("gemini", "GOOGLE_API_KEY"),
+        ("gemini", "GOOGLE_API_KEY"),  # Pro, and Flash for a free key
     ]
     assert "dummy" not in str(found)
 

@@ -198,6 +198,23 @@ async def test_a_rejection_names_our_message(model, server, tmp_path, api, messa
     assert (failure.kind, failure.message_index, failure.about_image) == ("rejected", index, about_image)
 
 
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (500, "image input is not supported - hint: you may need to provide the mmproj"),
+        (500, "failed to process inputs: png: invalid format"),
+        (404, "No endpoints found that support image input"),
+        (400, "For this model, images are not supported"),
+    ],
+)
+async def test_a_refused_image_is_a_rejection_whatever_its_status(model, server, tmp_path, status, message):
+    (tmp_path / "cut.png").write_bytes(b"\x89PNG")
+    server.script(fail(status, message))
+    seeing = user("See", images=(Image(str(tmp_path / "cut.png"), "image/png", 4),))
+    failure = await failure_of(model, server.settings(vision=True), seeing)
+    assert (failure.kind, failure.about_image) == ("rejected", True)
+
+
 @pytest.mark.parametrize(("status", "provider"), [(429, "openai"), (413, "groq")])
 async def test_a_request_above_the_limit_for_a_minute_is_an_overflow(model, server, status, provider):
     server.script(

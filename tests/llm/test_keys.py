@@ -167,3 +167,10 @@ async def test_a_key_command_that_fails_is_explained_without_its_output(model, s
         False,
     )
     assert not server.requests
+
+
+async def test_an_aws_secret_is_never_sent_as_a_key(server):
+    model = LiteLLMModel({"AWS_SECRET_ACCESS_KEY": FROM_VARIABLE, "BEDROCK_API_BASE": server.url})
+    await model.describe(ModelSettings("bedrock/unheard-of"))
+    assert server.visits
+    assert FROM_VARIABLE not in on_the_wire(server)

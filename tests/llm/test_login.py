@@ -12,6 +12,7 @@ import pytest
 from swifty_tui.base.paths import Home
 from swifty_tui.cli import login, logout
 from swifty_tui.config.schema import ModelSettings
+from swifty_tui.engine.first_run import find_models
 from swifty_tui.llm.keys import subscription_file
 from tests.support.model_calls import ask, failure_of
 from tests.support.model_replies import chat_stream, responses_stream
@@ -72,6 +73,7 @@ async def test_signing_in_calling_the_model_and_signing_out(model, server, issue
     assert issuer not in printed
     saved = subscription_file(provider, os.environ)
     assert (list(saved.parent.iterdir()), saved.stat().st_mode & 0o777) == ([saved], 0o600)
+    assert [found.model.partition("/")[0] for found in await find_models(os.environ, ())] == [provider]
 
     assert (await ask(model, settings)).text == "Hi"
     called = [headers for path, headers, _ in server.visits if path.endswith(("responses", "completions"))]

@@ -343,3 +343,14 @@ async def test_absurd_counts_do_not_spoil_a_reply(model, server, usage):
 def test_a_stored_count_below_zero_is_read_as_zero():
     stored = b'{"prompt_tokens":-5000,"completion_tokens":3,"cached_tokens":0,"cache_write_tokens":0}'
     assert msgspec.json.decode(stored, type=Usage) == Usage(0, 3, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["gpt-5.2", "o3", "gpt-6.9-sol"])
+async def test_openais_reasoning_models_use_the_responses_api_with_no_effort_set(
+    model, server, monkeypatch, name
+):
+    monkeypatch.setattr("swifty_tui.llm.route.belongs_to", lambda provider, url: True)
+    server.pages["/v1/responses"] = responses_stream(final_answer="Hi")
+    assert (await ask(model, server.settings(model=name))).cost
+    body = server.visits[-1][2]
+    assert (body["model"], body["reasoning"], body["store"]) == (name, {"summary": "auto"}, False)

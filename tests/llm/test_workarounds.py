@@ -89,6 +89,7 @@ async def test_an_account_that_may_not_see_summaries_goes_without(model, server)
     ("name", "status", "message", "limit"),
     [
         ("groq/m", 413, "Request too large for model `m` (TPM): Limit 8000, Requested 21000", 7_000),
+        ("groq/m", 400, "`max_tokens` must be less than or equal to `8192`", 8_192),
         ("openai/m", 402, "You requested up to 64000 tokens, but can only afford 5123.", 5_123),
     ],
 )
@@ -117,3 +118,9 @@ async def test_a_workaround_that_does_not_help_is_tried_once(model, server):
     server.respond = lambda received: fail(400, "roles must alternate")
     assert (await failure_of(model, server.settings(), *INTERRUPTED)).kind == "rejected"
     assert len(server.requests) == 2
+
+
+async def test_a_passing_fault_that_names_a_field_teaches_nothing(model, server):
+    server.script(fail(503, "The store for cache_control is busy."))
+    assert (await failure_of(model, server.settings("anthropic"))).kind == "transient"
+    assert len(server.requests) == 1

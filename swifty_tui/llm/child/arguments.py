@@ -23,7 +23,7 @@ class Call:
     def __init__(self, request: Request, route: Route, info: ModelInfo, workarounds: Workarounds) -> None:
         self.request, self.route, self._info, self._workarounds = request, route, info, workarounds
         self._model = route.model
-        if route.is_gpt and route.provider == "openai" and route.is_providers_own and info.efforts:
+        if self._gpt_reasons and route.provider == "openai" and route.is_providers_own:
             # Only the Responses API shows a model's reasoning, and takes it back in the next request.
             self._model = f"openai/responses/{route.name.removeprefix('responses/')}"
         tools = [self._tool(spec) for spec in request.tools]
@@ -61,8 +61,7 @@ class Call:
         """Returns the key to send. Given None, litellm looks for credentials in the environment itself."""
         if self.route.key_source is None:
             return None if self.route.is_providers_own else NO_KEY
-        # A variable such as AZURE_AD_TOKEN holds another kind of credential, which litellm knows how to send.
-        return self.route.key if "API_KEY" in self.route.key_source.upper() else None
+        return self.route.api_key
 
     def _tool(self, spec: ToolSpec) -> Json:
         tool: Json = {"type": "function", "function": msgspec.to_builtins(spec)}
@@ -71,6 +70,10 @@ class Call:
         if self._is_native_claude and self._workarounds.sends("eager_input_streaming"):
             tool["eager_input_streaming"] = True  # or a large argument arrives only once it is complete
         return tool
+
+    @property
+    def _gpt_reasons(self) -> bool:
+        return self.route.is_gpt and bool(self._info.efforts) and "-chat" not in self.route.name
 
     @property
     def _is_native_claude(self) -> bool:
@@ -113,7 +116,7 @@ class Call:
             body["truncate"] = False  # an error, in place of quietly losing old messages
         if (route.is_gpt or route.provider == "mistral") and self._workarounds.sends("prompt_cache_key"):
             body["prompt_cache_key"] = _cache_key(self.request)
-        if self.uses_responses and route.is_gpt and self._info.efforts:
+        if self.uses_responses and self._gpt_reasons:
             body["include"] = ["reasoning.encrypted_content"]
             if self._workarounds.sends("reasoning_summary"):
                 body["reasoning"] = {"summary": "auto"} | ({"effort": effort} if effort else {})

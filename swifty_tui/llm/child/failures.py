@@ -78,8 +78,9 @@ BAD_SETTING = any_of(
     r"reasoning.effort|\beffort\b|max_(completion_|output_)?tokens|budget_tokens|stream_options",
     r"(invalid|unknown|unsupported|not a valid) model",
     r"model.{0,60}(not found|not exist|not supported|decommissioned)",
-    r"not support (tool|function|think)|tool.choice|--jinja|UnsupportedParams",
+    r"not support (tool|function|think)|tool.choice|--jinja|not support parameters",
 )
+ABOUT_IMAGE = any_of(r"image|multimodal|\bpng\b|\bjpeg\b")
 NAMED_MESSAGE = any_of(r"\b(?:messages|contents)[.\[](\d+)")
 LITELLM_PREFIX = re.compile(r"^(?:litellm\.\w+: |\w+(?:Exception|Error)\w*(?::| -) ?)+")
 # An error in the middle of Ollama's stream, such as a call that it could not parse.
@@ -177,6 +178,10 @@ def _other_failure(error: CallError, call: Call) -> Failure:
         )
     if status in (400, 422, 500) and (tool := _rejected_tool(text, call.tool_specs)):
         return Failure("bad_tool", f"The provider rejected the schema of {tool}: {detail}", tool=tool)
+    # Local servers refuse an image with a 500, and OpenRouter with a 404.
+    has_images = any(message.images for message in call.request.messages)
+    if status in (400, 404, 415, 422, 500) and has_images and ABOUT_IMAGE.search(detail):
+        return _rejection(error, call)
     if advice := _advice(error, call):
         return Failure("fatal", f"{advice} ({detail})")
     is_flagged = status == 403 and "flagged" in text  # OpenRouter's moderation
@@ -185,13 +190,17 @@ def _other_failure(error: CallError, call: Call) -> Failure:
         return Failure("fatal", key_advice(call.route) + reason, key_refused=True)
     if status in (408, 409, 425, 429) or status >= 500:
         return Failure("transient", f"{_trouble(error, server)}: {detail}", _retry_after(error))
-    if is_flagged or (status in (400, 422) and not BAD_SETTING.search(text)):
-        about_image = "image" in detail.lower()
-        named = None if call.uses_responses else _number(NAMED_MESSAGE, text)
-        index = None if named is None else call.transcript.origin_of(named, about_image)
-        message = f"{server} refused the request: {detail}"
-        return Failure("rejected", message, message_index=index, about_image=about_image)
+    if is_flagged or (status in (400, 422) and not BAD_SETTING.search(detail)):
+        return _rejection(error, call)
     return Failure("fatal", f"The request to {server} failed: {detail}")
+
+
+def _rejection(error: CallError, call: Call) -> Failure:
+    about_image = bool(ABOUT_IMAGE.search(error.detail))
+    named = None if call.uses_responses else _number(NAMED_MESSAGE, error.text)
+    index = None if named is None else call.transcript.origin_of(named, about_image)
+    message = f"{server_name(call.route)} refused the request: {error.detail}"
+    return Failure("rejected", message, message_index=index, about_image=about_image)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

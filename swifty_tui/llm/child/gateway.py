@@ -81,7 +81,7 @@ class Gateway:
                 await self._stream(call, assembly, on_delta)
                 break
             except CallError as error:
-                learned = learn(workarounds, error.text, request, call.output_limit)
+                learned = learn(workarounds, error.status, error.text, request, call.output_limit)
                 if assembly.has_begun or learned == workarounds:
                     raise ModelError(self._failure(error, call, assembly.has_begun)) from None
                 workarounds = learned

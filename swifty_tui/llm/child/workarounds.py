@@ -38,7 +38,10 @@ OPTIONAL_FIELDS = {
     "reasoning_text": any_of(r"""reasoning_content|['"`.]reasoning['"`:]"""),
     "reasoning_summary": any_of(r"reasoning.summar|thinking.{0,12}display|include_?thoughts"),
 }
-AFFORDABLE_OUTPUT = re.compile(r"can only afford (\d+)")  # OpenRouter
+# OpenRouter's words for too little credit, and Anthropic's and Groq's for a model's own limit.
+ALLOWED_OUTPUT = re.compile(
+    r"(?:can only afford|max_\w*tokens: \d+ >|max_\w*tokens`? must be less than or equal to) `?(\d+)"
+)
 # Groq and OpenAI count the output limit against the tokens that an account may use in a minute.
 OVER_MINUTE_LIMIT = re.compile(r"Request too large.{0,200}?Limit:? (\d+), Requested:? (\d+)", re.DOTALL)
 
@@ -69,7 +72,9 @@ def known_workarounds(route: Route) -> Workarounds:
     )
 
 
-def learn(used: Workarounds, refusal: str, request: Request, output_limit: int | None) -> Workarounds:
+def learn(
+    used: Workarounds, status: int, refusal: str, request: Request, output_limit: int | None
+) -> Workarounds:
     """Returns the workarounds for another try. They equal `used` if the refusal teaches nothing new."""
     if WANTS_ALTERNATION.search(refusal):
         return replace(used, alternate_roles=True)
@@ -86,6 +91,8 @@ def learn(used: Workarounds, refusal: str, request: Request, output_limit: int |
         and (room := _room_for_output(refusal, output_limit)) >= SMALLEST_USEFUL_OUTPUT
     ):
         return replace(used, output_limit=room)
+    if status not in (400, 422):  # a passing fault that quotes the request must not cost it its cache marks
+        return used
     named = {name for name, pattern in OPTIONAL_FIELDS.items() if pattern.search(refusal)}
     if "ttl" in named:  # its path has cache_control in it too
         named.discard("cache_control")
@@ -93,8 +100,8 @@ def learn(used: Workarounds, refusal: str, request: Request, output_limit: int |
 
 
 def _room_for_output(refusal: str, output_limit: int | None) -> int:
-    if affordable := AFFORDABLE_OUTPUT.search(refusal):
-        return int(affordable[1])
+    if allowed := ALLOWED_OUTPUT.search(refusal):
+        return int(allowed[1])
     if output_limit and (over := OVER_MINUTE_LIMIT.search(refusal)):
         return output_limit - (int(over[2]) - int(over[1]))
     return 0
