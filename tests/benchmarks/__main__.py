@@ -8,6 +8,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
 NAMES = (
+    "checkpoints",
     "questions",
     "baseline",
     "front_end",

@@ -124,7 +124,7 @@ def test_the_key_is_masked_in_output_and_on_disk(start, server, home):
     engine.finish(f"My key is {KEY}.")
     assert KEY not in server.requests[1].text + str(engine.events)
     stored = [path for path in (home / ".swifty").rglob("*") if path.is_file() and path.name != "config.yaml"]
-    assert len(stored) == 2
+    assert len([path for path in stored if "checkpoints.git" not in path.parts]) == 2
     assert not [path for path in stored if KEY.encode() in path.read_bytes() or path.stat().st_mode & 0o077]
 
 
