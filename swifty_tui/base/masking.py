@@ -17,6 +17,7 @@ _SECRET_NAME = re.compile(
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|NAME|TYPE|LIMIT|TTL|LENGTH|HELPER|BACKEND|ENABLED)$"
     r"|^GIT_CONFIG_KEY_|PUBLIC|^STARSHIP_"
+    r"|(?:SORT|PRIMARY|FOREIGN|PARTITION|CACHE|PREFIX)_KEY$|TOKEN_(?:URL|URI|ENDPOINT)$"
 )
 _URL_LOGIN = re.compile(r"://(?P<user>[^\s/:@'\"]{0,500}+)(?::(?P<password>[^\s/@'\"]{1,2000}+))?@")
 _AUTHORIZATION = re.compile(r"(?i)\b(?:bearer|basic) ([\w.~+/=-]{16,}+)")

@@ -133,7 +133,7 @@ class Policy:
         return "read" if any(rule.matches_path(path) for rule in self._sandbox_rules[1]) else "write"
 
     def restricted_folders(self) -> list[str]:
-        return [start for rules in self._sandbox_rules for rule in rules for start in rule.anchors]
+        return [start for rules in self._sandbox_rules for rule in rules for start, _ in rule.anchors]
 
     @functools.cached_property
     def _sandbox_rules(self) -> tuple[list[RuleMatcher], list[RuleMatcher]]:

@@ -12,7 +12,7 @@ from typing import Literal
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.config.rules import parse_rule
-from swifty_tui.project.globs import compile_globs, escape_glob
+from swifty_tui.project.globs import compile_globs, escape_glob, expand_braces
 
 # The names under which rules know the tools.
 READ, GLOB, GREP, WRITE, EDIT, BASH = "ReadFile", "Glob", "Grep", "WriteFile", "EditFile", "Bash"
@@ -101,20 +101,24 @@ class RuleMatcher:
         return fixed.startswith(start) or (not self.is_exact and start.startswith(fixed))
 
     @functools.cached_property
-    def anchors(self) -> dict[str, str]:
-        """Maps the fixed start of a path pattern, as written and with its links resolved, to the rest."""
-        pattern = self.pattern.rstrip("/") or "/"
+    def anchors(self) -> list[tuple[str, str]]:
+        """The fixed start of each form of a path pattern, with the rest of it."""
+        patterns = {self.pattern, *expand_braces(self.pattern)} if self.restricts else {self.pattern}
+        return [anchor for pattern in patterns for anchor in self._anchored(pattern.rstrip("/") or "/")]
+
+    def _anchored(self, pattern: str) -> set[tuple[str, str]]:
+        """Splits a pattern after its fixed start, which is given as written and with its links resolved."""
         if "/" not in pattern and pattern not in ("~", ".", ".."):
-            return {"/" if self.restricts else str(self._root): f"**/{pattern}"}
+            return {("/" if self.restricts else str(self._root), f"**/{pattern}")}
         fixed = re.split(r"[*?\[\\]", pattern)[0]
         if fixed != pattern:
             fixed = fixed[: fixed.rfind("/") + 1]
         start = self._root / self._home.expand(fixed)
-        return {form(start): pattern[len(fixed) :] for form in (os.path.normpath, os.path.realpath)}
+        return {(form(start), pattern[len(fixed) :]) for form in (os.path.normpath, os.path.realpath)}
 
     @functools.cached_property
     def _path_regex(self) -> re.Pattern[str]:
-        patterns = (f"{escape_glob(start).rstrip('/')}/{rest}" for start, rest in self.anchors.items())
+        patterns = (f"{escape_glob(start).rstrip('/')}/{rest}" for start, rest in self.anchors)
         folders = [pattern.removesuffix("/**").rstrip("/") for pattern in patterns]
         # On macOS another case names the same file.
         return compile_globs(folders, ignore_case=self.restricts, with_contents=True)

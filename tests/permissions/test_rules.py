@@ -158,3 +158,12 @@ def test_no_rule_takes_long_to_match(project):
     assert (
         effect(judge, "0" * 200) == effect(judge, "{}", "0" * 200) == effect(judge, "{}", "_" * 200) == "ask"
     )
+
+
+def test_a_deny_rule_may_list_choices_in_braces(project):
+    judge = permissions(project, deny=["ReadFile(./{data,logs}/*.{csv,txt})"])
+    assert [judge.may_read(project / name) for name in ("data/a.csv", "logs/b.txt", "data/a.py")] == [
+        False,
+        False,
+        True,
+    ]

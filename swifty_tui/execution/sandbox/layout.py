@@ -17,7 +17,7 @@ from swifty_tui.execution.sandbox.toolchains import SYSTEM, find_toolchains
 
 MAX_RESTRICTED = 1_500  # each is a mount, and bubblewrap takes 9,000 arguments
 # How deep to look for secrets in the system's folders that commonly have some.
-SYSTEM_DEPTHS = {"/etc": 3, "/opt": 2}
+SYSTEM_DEPTHS = {"/etc": 3, "/opt": 2, "/usr/src": 2, "/usr/local/etc": 2}
 
 
 class Layout:
@@ -53,7 +53,7 @@ class Layout:
         work = [*self.work_folders, *self._extra_write]
         tools = _real_paths(find_toolchains(self._project, self._home, self._environment, work))
         system = _real_paths([*SYSTEM, "/etc/resolv.conf"] if self._network else SYSTEM)
-        own = _real_paths(self._rules.readable)
+        own = _real_paths(path for path in self._rules.readable if not is_inside(str(path), work))
         given = [path for path in (*self._extra_read, *self._repository) if not is_inside(path, work)]
         visible = [*work, *given, *tools, *own, *system]
 
@@ -63,8 +63,8 @@ class Layout:
         hidden |= {path for path in _listening_sockets() if is_inside(path, visible)}
         if not is_inside(self._real_home, [*work, *given]):
             hidden.add(self._real_home)
-        elif (swifty := os.path.realpath(self._home.swifty)) and os.path.lexists(swifty):
-            hidden.add(swifty)
+        else:
+            hidden.add(os.path.realpath(self._home.swifty))
         read_only = [path for path in restricted if path not in hidden]
         if len(restricted) > MAX_RESTRICTED:
             raise ToolError(f"over {MAX_RESTRICTED:,} files here are secrets or under a rule of their own")
@@ -83,7 +83,7 @@ class Layout:
         }
         return SandboxPolicy(
             readable=(*dict.fromkeys([*readable, *read_only]),),
-            writable=(*writable, str(self.cache)),
+            writable=(*writable, str(self.cache), self._temporary),
             hidden=tuple(sorted(hidden)),
             temporary=self._temporary,
             network=self._network and may_write,
@@ -106,7 +106,8 @@ class Layout:
             access = self._access(root + "/" * Path(root).is_dir())
             if access not in (usual, "write"):
                 found[root] = access
-            if access != "none" and not (root in ruled and root not in work and is_inside(root, work)):
+            is_scanned_with_work = usual == "write" and root not in work
+            if access != "none" and not is_scanned_with_work:
                 is_shallow = root not in (*work, *given, *ruled) or ".git" in Path(root).parts
                 found |= self._scanners[usual].restricted(root, usual, 1 if is_shallow else math.inf)
         real: dict[str, Access] = {}
