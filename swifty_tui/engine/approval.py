@@ -33,9 +33,9 @@ class Approver:
         permissions: Permissions,
         front_end: FrontEnd,
         project: Path,
-        commands: CommandRunner | None = None,
-        checkpoints: Callable[[], Protection] = lambda: Protection("off", "there are none"),
-        set_mode: Callable[[PermissionMode], None] = lambda _: None,
+        commands: CommandRunner,
+        checkpoints: Callable[[], Protection],
+        set_mode: Callable[[PermissionMode], None],
     ) -> None:
         self._permissions, self._front_end, self._project = permissions, front_end, project
         self._commands, self._checkpoints, self._set_mode = commands, checkpoints, set_mode
@@ -46,22 +46,24 @@ class Approver:
     @property
     def auto_works(self) -> bool:
         """Whether both the sandbox and checkpoints are on."""
-        return self._sandbox.state == self._checkpoints().state == "on"
+        return self._commands.protection.state == self._checkpoints().state == "on"
 
     @property
     def confines(self) -> bool:
         """Whether commands run in the sandbox in the present mode."""
         mode = self._permissions.mode
-        return self._sandbox.state == "on" if mode == "plan" else mode == "auto" and self.auto_works
+        return (
+            self._commands.protection.state == "on" if mode == "plan" else mode == "auto" and self.auto_works
+        )
 
     async def confines_verify(self) -> bool:
         """Like `confines`, but it waits for the sandbox's probe, and warns once if auto mode cannot work."""
-        if self._commands and self._permissions.mode in ("auto", "plan"):
+        if self._permissions.mode in ("auto", "plan"):
             await self._commands.ready()
         if self._permissions.mode == "auto" and not self.auto_works:
-            if self._sandbox.state != "on":
+            if self._commands.protection.state != "on":
                 self._warn_once(
-                    f"Commands are asked about, since there is no sandbox: {self._sandbox.detail}"
+                    f"Commands are asked about, since there is no sandbox: {self._commands.protection.detail}"
                 )
             else:
                 self._warn_once(
@@ -95,10 +97,6 @@ class Approver:
                 if latest.confined or not verdict.confined:
                     return latest
         return verdict
-
-    @property
-    def _sandbox(self) -> Protection:
-        return self._commands.protection if self._commands else Protection("off", "it is not set up")
 
     async def _judge(self, action: Action) -> Verdict:
         """Returns the verdict under the mode that holds when it is ready. Raises `ToolError` for a denial."""
@@ -141,7 +139,7 @@ class Approver:
             self._mode_watchers.discard(changed)
 
     async def _auto_would_allow(self, action: Action) -> bool:
-        if not self._commands or self._permissions.mode not in ("default", "acceptEdits"):
+        if self._permissions.mode not in ("default", "acceptEdits"):
             return False
         with suppress(TimeoutError):
             await asyncio.wait_for(self._commands.ready(), OFFER_WAIT_SECONDS)

@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(
           | \.docker/config\.json | \.kube/config | \.config/gh/hosts\.yml | \.(?:cargo|gem)/credentials
           | \.swifty/[^/]+\.(?:yaml|json) | proc/.*/environ
         ) $
-        | (?: \.ssh | \.aws | \.gnupg | \.azure | \.config/gcloud | checkpoints\.git ) (?:/|$)
+        | (?: \.ssh | \.aws | \.gnupg | \.azure | \.config/(?:gcloud|litellm) | checkpoints\.git ) (?:/|$)
     )"""
 )
 _SECRET_ENDING = re.compile(

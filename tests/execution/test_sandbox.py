@@ -86,7 +86,7 @@ async def test_the_home_folder_secrets_and_denied_paths_cannot_be_read(project, 
         *("cat .env", "cat a/b/c/tls.key", "cat build/.env~", "cat .env.local", "cat conf/real", "mv .env e"),
         *(
             "cat data/people/x",
-            "ls data/people",
+            "ls data/people | grep x",
             "cat asked.txt",
             "cat ../neighbour/notes",
             "cat /etc/shadow",
@@ -95,6 +95,13 @@ async def test_the_home_folder_secrets_and_denied_paths_cannot_be_read(project, 
         "cat ~/.cargo/bin/cargo",
     ]
     assert await succeeding(runner(project, judge), lines) == ["cat ~/.cargo/bin/cargo"]
+
+
+@linux_only
+async def test_tools_can_walk_a_project_with_hidden_paths(project):
+    write_files(project, "a.txt", "private/b.txt", ".env")
+    commands = runner(project, permissions(project, "auto", deny=["ReadFile(./private/**)"]))
+    assert await run(commands, "find . -name '*.txt' && ls private") == (0, "./a.txt\n")
 
 
 async def test_a_secret_is_hidden_from_the_next_command_unless_a_rule_names_it(project, monkeypatch):

@@ -42,7 +42,9 @@ class Bubblewrap:
         for path in sorted(mounts, key=len):
             arguments += [*mounts[path], path]
         for folder in closed:
-            arguments += ["--chmod", "0111", folder, "--remount-ro", folder]
+            # Tools that walk the project stop at a folder that they cannot list, so it is shown as empty.
+            is_passage = any(path.startswith(f"{folder}/") for path in visible)
+            arguments += ["--chmod", "0111" if is_passage else "0555", folder, "--remount-ro", folder]
         # Root can change the kernel's settings through /proc, even with no capabilities.
         arguments += ["--remount-ro", "/proc", "--remount-ro", "/"]
         return [*arguments, "--setenv", "TMPDIR", "/tmp", "--chdir", str(cwd), "--"]
