@@ -9,7 +9,7 @@ from swifty_tui.llm.interface import Completion, ToolCall
 from swifty_tui.tools.builtin import built_in_tools
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.mending.replies import mend_reply, unrun_call_note
-from swifty_tui.tools.mending.text_calls import find_text_calls
+from swifty_tui.tools.mending.text_calls import broken_call_name, find_text_calls
 from tests.support.mcp_harness import Session, plain_server
 from tests.support.tools import Workbench
 
@@ -66,6 +66,12 @@ def test_only_a_call_at_the_end_of_prose_is_sent_back(registry):
     assert not unrun_call_note(Completion(f"{LS}\nis how it looks."), registry)
 
 
+@pytest.mark.parametrize("text", [f"Here it is.\n\n{LS[:-2]}]}}}}", f"<tool_call>{LS[:-1]}", "I will run this:\n\n"])
+def test_a_broken_or_lost_call_is_sent_back(registry, text):
+    assert not calls_of(Completion(text), registry)
+    assert "no valid call" in unrun_call_note(Completion(text), registry)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -89,6 +95,7 @@ PIECES = [*AS_TEXT, *'{}[]",:\n', "```", "<tool_call>", "<function=a>", "<parame
 )
 def test_no_text_breaks_the_search_and_words_in_front_stop_any_call(text, words):
     find_text_calls(text)
+    broken_call_name(text)
     found = find_text_calls(f"{words}\n{text}")
     assert not (found and found.alone)
 

@@ -38,7 +38,7 @@ async def test_lines_are_the_same_however_the_file_was_saved(project, data):
 
 async def test_every_tenth_line_has_its_number(project):
     (project / "a.txt").write_text("x\n" * 21)
-    assert (await read(project)).text == ("x\n" * 9 + "10\tx\n") + ("x\n" * 9 + "20\tx\n") + "x"
+    assert (await read(project)).text == ("x\n" * 9 + "10\tx\n") + ("x\n" * 9 + "20\tx\n") + "21\tx"
 
 
 async def test_a_page_says_what_is_unread(project):

@@ -75,10 +75,10 @@ async def test_a_refused_write_shows_the_file_and_counts_as_a_read(project):
     (project / "a.txt").write_text("one\n")
     bench = Workbench(project)
     refusal = await bench.call(WriteFile(), file_path="a.txt", content="x")
-    assert refusal.failed and "you had not read a.txt. It holds:\none\n" in refusal.text
+    assert refusal.failed and "you had not read a.txt. Here it is, so do not read it again:\none\n" in refusal.text
     (project / "a.txt").write_text("one\nmine\n")
     refusal = await edit(bench, "one", "two")
-    assert refusal.failed and "changed since you read it. It holds:\none\nmine\n" in refusal.text
+    assert refusal.failed and "changed since you read it. Here it is, so do not read it again:\none\nmine\n" in refusal.text
     await edit(bench, "one", "two")
     assert (project / "a.txt").read_text() == "two\nmine\n"
 

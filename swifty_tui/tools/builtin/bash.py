@@ -36,7 +36,7 @@ UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "CDPATH": "",
 }
-OUTSIDE_SANDBOX = field("boolean", "Only if the sandbox stopped the command, or to serve the user a port")
+OUTSIDE_SANDBOX = field("boolean", "Only if the sandbox is in the way")
 PRINTERS = frozenset({"cat", "head", "tail", "nl", "sed"})
 
 

@@ -182,11 +182,12 @@ def _take(data: bytes, room: int, limit: int, reaches_end: bool, context: ToolCo
 
 
 def numbered(lines: list[bytes], first: int) -> str:
-    """Joins lines. Numbers cost tokens, so only every tenth line and a later page's first has one."""
+    """Joins lines. Numbers cost tokens, so only every tenth line has one, and the ends of a long page."""
     rows = []
     for number, line in enumerate(lines, first):
         line = line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r\n").removesuffix(b"\n")
-        marked = number % NUMBER_EVERY == 0 or number == first > 1
+        is_last = number == first + len(lines) - 1
+        marked = number % NUMBER_EVERY == 0 or number == first > 1 or (is_last and number > NUMBER_EVERY)
         rows.append(b"%d\t%s" % (number, line) if marked else line)
     return files.as_text(b"\n".join(rows))
 

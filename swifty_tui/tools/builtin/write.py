@@ -30,10 +30,7 @@ MAX_FILE_BYTES = 100 << 20
 # A refused edit shows this many lines. In a longer file, they start a little above the text to replace.
 SHOWN_LINES = 200
 LINES_ABOVE = 40
-KEEP_THE_REST = (
-    "WriteFile would erase this text. To add to it or change it, call EditFile, or give WriteFile the old "
-    "text together with the new."
-)
+KEEP_THE_REST = "To keep that text, call WriteFile again with all of it and your change, or call EditFile."
 TEXTS = {"old_string": field("string"), "new_string": field("string")}
 
 
@@ -77,13 +74,13 @@ class EditFile:
     )
     spec = tool_spec(
         "EditFile",
-        "Replace text in a file after ReadFile has shown it. Copy old_string exactly; it must occur once. "
-        "edits makes several replacements, all or none.",
+        "Replace old_string with new_string in a file after ReadFile has shown it. Copy old_string exactly; "
+        "it must occur once.",
         {"file_path": field("string")},
         {
             **TEXTS,
             "replace_all": field("boolean"),
-            "edits": field("array", items=field("object", properties=TEXTS)),
+            "edits": field("array", "Rarely: several changes, all or none", items=field("object", properties=TEXTS)),
         },
     )
 
@@ -165,7 +162,7 @@ class _File:
                 page = await read_page(self.target, line, lines, smaller)
             except ToolError as error:
                 raise ToolError(f"Nothing was changed, because {why}. {error}") from error
-            text = f"Nothing was changed, because {why}. It holds:\n{page.text}\n{next_step}"
+            text = f"Nothing was changed, because {why}. Here it is, so do not read it again:\n{page.text}\n{next_step}"
             return replace(page, text=text, failed=True)
 
         return Action(ReadFile.spec.name, "read", str(self.path), run)

@@ -10,12 +10,16 @@ from swifty_tui.llm.interface import Completion, ToolCall
 from swifty_tui.tools.arguments import CALL_TOOL, parse_arguments, unwrap
 from swifty_tui.tools.mending.other_agents import PATCH_TOOL, own_name, translate
 from swifty_tui.tools.mending.patches import BEGIN, calls_for_patch
-from swifty_tui.tools.mending.text_calls import Call, TextCalls, find_text_calls
+from swifty_tui.tools.mending.text_calls import Call, TextCalls, broken_call_name, find_text_calls
 from swifty_tui.tools.registry import ToolRegistry
 
 NOT_RUN = (
     "The call in your reply was only text, so nothing ran. If you meant to make it, send it now with no "
     "other words. If you were quoting it, give your answer again."
+)
+NOT_READABLE = (
+    "Nothing ran: no valid call arrived with your reply. If you meant to make one, send it now with no other "
+    "words, as simple as it can be. If not, give your answer again."
 )
 
 
@@ -28,8 +32,17 @@ def mend_reply(completion: Completion, registry: ToolRegistry) -> Completion:
 
 
 def unrun_call_note(completion: Completion, registry: ToolRegistry) -> str | None:
-    """Returns what to tell a model whose reply ends with a call as text, which may be only a quotation."""
-    return NOT_RUN if _text_calls(completion, registry) else None
+    """Returns what to tell a model whose reply ends with a call that did not run, or None if there is none."""
+    text = completion.text.rstrip()
+    if completion.calls or completion.finish != "stop":
+        return None
+    if _text_calls(completion, registry):
+        return NOT_RUN
+    broken = broken_call_name(text)
+    # A server may drop a call that it cannot parse, and leave only the words that announced it.
+    if text.endswith(":") or (broken and (own_name(broken) or registry.available(broken))):
+        return NOT_READABLE
+    return None
 
 
 def empty_reply_note(registry: ToolRegistry) -> str:

@@ -38,6 +38,7 @@ ARGUMENT = re.compile(
 END_OF_CALL = re.compile(r"\s*+</(?:function|invoke|tool_call)>")
 TAG = re.compile(r"<tool_call>|<function[= ]|<invoke |\[TOOL_CALLS]")
 POSSIBLE_START = re.compile(rf"(?m){TAG.pattern}|^[ \t]*+[\[{{]")
+JSON_CALL_START = re.compile(r'\{\s*+"name":\s*+"([\w.-]++)",\s*+"(?:arguments|parameters)"')
 MAX_STARTS = 20  # places in a reply at which a call is looked for
 NAME_KEYS = ("name", "tool", "tool_name", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
@@ -57,6 +58,18 @@ def find_text_calls(text: str) -> TextCalls | None:
     for start in islice(POSSIBLE_START.finditer(text), MAX_STARTS):
         if calls := _calls_to_end(text, start.start()):
             return TextCalls(calls, alone=False, tagged=bool(TAG.match(text, start.start())))
+    return None
+
+
+def broken_call_name(text: str) -> str | None:
+    """Returns the tool's name if the last paragraph of `text` starts as a call, and is not valid JSON."""
+    paragraph = text.rstrip().rpartition("\n\n")[2]
+    if not (opening := JSON_CALL_START.match(paragraph, _after_frame(paragraph, 0))):
+        return None
+    try:
+        _json_at(paragraph, opening.start())
+    except ValueError:
+        return opening[1]
     return None
 
 
