@@ -16,6 +16,7 @@ from swifty_tui.base.record import Record
 from swifty_tui.project.diffs import shared_ends
 from swifty_tui.project.files import as_text
 
+LINE_NUMBER = re.compile(rb"(?m)^(\d{1,9})\t(.*)")
 HINT_LINES = 12
 HINT_LINE_CHARS = 200
 COMPARED_LINES = 5_000
@@ -47,7 +48,7 @@ def apply_edits(data: bytes, edits: Sequence[Edit]) -> tuple[bytes, str]:
             continue
         try:
             if edit.below is None:
-                data, words = _replace(data, edit)
+                data, words = _replace(data, _without_line_numbers(edit, data))
             else:
                 data, words, hunk_end = _replace_lines(data, edit, hunk_end)
         except ToolError as error:
@@ -65,6 +66,24 @@ def find_once(data: bytes, text: str) -> re.Match[bytes] | None:
     pattern = re.compile(_any_line_ends(text, data))
     first = pattern.search(data)
     return first if first and not _occurs_again(first) else None
+
+
+def copied_line_numbers(text: str, data: bytes) -> set[int]:
+    """Finds the numbers that ReadFile put in front of lines of `data`, and that `text` has copied."""
+    candidates = LINE_NUMBER.findall(_encoded(text))
+    lines = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").split(b"\n") if candidates else []
+    return {int(number) for number, rest in candidates if lines[int(number) - 1 : int(number)] == [rest]}
+
+
+def _without_line_numbers(edit: Edit, data: bytes) -> Edit:
+    numbers = copied_line_numbers(edit.old_string, data)
+    if not numbers or re.search(_any_line_ends(edit.old_string, data), data):
+        return edit
+
+    def cleaned(text: str) -> str:
+        return re.sub(rf"(?m)^(?:{'|'.join(map(str, numbers))})\t", "", text)
+
+    return Edit(cleaned(edit.old_string), cleaned(edit.new_string), edit.replace_all)
 
 
 def _encoded(text: str) -> bytes:

@@ -10,6 +10,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.masking import Masker
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
+from swifty_tui.execution.runner import CommandRunner
 from swifty_tui.extensions.prompts import Skill
 from swifty_tui.llm.interface import Image, ToolSpec
 from swifty_tui.project import files
@@ -66,24 +67,6 @@ class ToolOutput:
     waited: bool = False  # the call waited for something that still runs, so repeating it is no loop
 
 
-class Commands(Protocol):
-    """Runs a session's command lines, in its sandbox or outside."""
-
-    async def run(
-        self,
-        command: str,
-        *,
-        timeout: float,
-        on_output: Callable[[bytes], None],
-        confined: bool,
-        own_shell: bool,
-    ) -> int | None:
-        """Returns the exit status, or None after a time-out."""
-
-    def failure_note(self, status: int | None, output_tail: str) -> str:
-        """Returns a remark for the model if the sandbox may be why a confined command failed."""
-
-
 class Jobs(Protocol):
     """A session's background commands. Each method returns what the job has printed since the last look."""
 
@@ -127,11 +110,11 @@ class ToolContext:
     progress: Callable[[str], None]
     # Like `may_read`, for the files of a folder outside the project whose search was approved.
     may_read_outside: Callable[[Path], bool]
+    commands: CommandRunner
     jobs: Jobs
     skills: Mapping[str, Skill]
     # Runs a task in a fresh context, and returns its report. A named kind of task comes as `kind=`.
     delegate: Callable[..., Awaitable[str]]
-    commands: Commands | None = None
     # Whether the model has seen this text of a file through a command or a search.
     has_seen_text: Callable[[Path, str], bool] = lambda path, text: False
     # Whether the model has all of this version of a file, and not only some pages.

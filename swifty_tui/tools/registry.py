@@ -11,8 +11,8 @@ from swifty_tui.tools.arguments import CALL_TOOL, check_arguments, parse_argumen
 from swifty_tui.tools.deferred.announcement import BUILT_IN
 from swifty_tui.tools.deferred.tool_search import DeferredTools, ToolSearch, ToolSource, did_you_mean
 from swifty_tui.tools.interface import Tool, clean
-from swifty_tui.tools.mending.other_agents import PATCH_TOOL
 
+PATCH_TOOL = "apply_patch"  # Swifty has no such tool: a patch that can be read becomes other calls
 BAD_PATCH = (
     "This patch could not be read, so nothing changed. Call EditFile(file_path, old_string, new_string) to "
     "change a file, or WriteFile(file_path, content) to create one."

@@ -14,6 +14,7 @@ from swifty_tui.base.masking import Masker
 from swifty_tui.base.paths import make_private_folder
 from swifty_tui.tools.interface import ToolContext
 from tests.support.home import scratch_home
+from tests.support.sandbox import runner
 
 KEY = "sk-dummy-0123456789abcdef"
 
@@ -39,6 +40,7 @@ def tool_context(project, **changes):
         "call_id": "call_1",
         "project": project,
         "home": scratch_home(),
+        "commands": runner(project),
         "jobs": None,
         "skills": {},
         "delegate": None,

@@ -12,6 +12,7 @@ from swifty_tui.tools import capture
 from swifty_tui.tools.builtin.bash import Bash, only_prints_files
 from swifty_tui.tools.builtin.jobs import BackgroundJobs, ReadJob, StartJob, StopJob
 from swifty_tui.tools.builtin.todo import TodoWrite
+from tests.support.sandbox import require_sandbox
 from tests.support.tools import KEY, is_running, run_tool, tool_context, until
 
 
@@ -184,3 +185,14 @@ async def test_output_is_shown_as_a_terminal_would_leave_it(project, home, print
 
 async def test_crlf_is_not_a_progress_bar(project):
     assert (await bash(project, r"printf 'a\r\nb\r\n'")).text == "a\r\nb\r\n"
+
+
+@pytest.mark.parametrize("tool", [Bash, StartJob])
+async def test_a_failure_in_the_sandbox_says_so_and_the_way_out_is_not_confined(project, tool):
+    require_sandbox()
+    context = tool_context(project, jobs=BackgroundJobs(lambda rows: None))
+    output = await (await tool().prepare({"command": "touch .git/planted"}, context)).run_confined()
+    if output.facts.exit_status is None:
+        output = await run_tool(ReadJob(), context, job_id=1, wait=60)
+    assert output.failed and "The sandbox may be the cause" in output.text
+    assert (await tool().prepare({"command": "true", "outside_sandbox": True}, context)).run_confined is None

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from swifty_tui.engine import session
+from swifty_tui.engine import agent_factory
 from swifty_tui.tools.builtin import built_in_tools
 from tests.support.model_server import call, say
 
@@ -15,7 +15,7 @@ def results(server):
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
 def test_the_first_request_is_small_even_with_a_sandbox(start, server, monkeypatch, api):
-    monkeypatch.setattr(session, "built_in_tools", lambda available: built_in_tools([*available, "sandbox"]))
+    monkeypatch.setattr(agent_factory, "built_in_tools", lambda has: built_in_tools([*has, "sandbox"]))
     server.script("Hi.")
     start(api).finish("say hi")
     [request] = server.requests

@@ -66,7 +66,9 @@ def test_only_a_call_at_the_end_of_prose_is_sent_back(registry):
     assert not unrun_call_note(Completion(f"{LS}\nis how it looks."), registry)
 
 
-@pytest.mark.parametrize("text", [f"Here it is.\n\n{LS[:-2]}]}}}}", f"<tool_call>{LS[:-1]}", "I will run this:\n\n"])
+@pytest.mark.parametrize(
+    "text", [f"Here it is.\n\n{LS[:-2]}]}}}}", f"<tool_call>{LS[:-1]}", "I will run this:\n\n"]
+)
 def test_a_broken_or_lost_call_is_sent_back(registry, text):
     assert not calls_of(Completion(text), registry)
     assert "no valid call" in unrun_call_note(Completion(text), registry)

@@ -75,10 +75,16 @@ async def test_a_refused_write_shows_the_file_and_counts_as_a_read(project):
     (project / "a.txt").write_text("one\n")
     bench = Workbench(project)
     refusal = await bench.call(WriteFile(), file_path="a.txt", content="x")
-    assert refusal.failed and "you had not read a.txt. Here it is, so do not read it again:\none\n" in refusal.text
+    assert (
+        refusal.failed
+        and "you had not read a.txt. Here it is, so do not read it again:\none\n" in refusal.text
+    )
     (project / "a.txt").write_text("one\nmine\n")
     refusal = await edit(bench, "one", "two")
-    assert refusal.failed and "changed since you read it. Here it is, so do not read it again:\none\nmine\n" in refusal.text
+    assert (
+        refusal.failed
+        and "changed since you read it. Here it is, so do not read it again:\none\nmine\n" in refusal.text
+    )
     await edit(bench, "one", "two")
     assert (project / "a.txt").read_text() == "two\nmine\n"
 
@@ -104,6 +110,15 @@ async def test_text_seen_through_a_command_can_be_edited_if_it_is_unique(project
     assert (await edit(Workbench(project, has_seen_text=lambda path, text: True), "two", "2")).failed
     assert not (await edit(Workbench(project, has_seen_text=lambda path, text: True), "one", "1")).failed
     assert (project / "a.txt").read_text() == "1\ntwo\ntwo\n"
+
+
+async def test_line_numbers_that_were_copied_never_reach_the_file(project):
+    bench = await after_reading(project, "".join(f"row {n}\n" for n in range(1, 13)).encode())
+    page = (await bench.call(ReadFile(), file_path="a.txt")).text
+    with pytest.raises(ToolError, match="Leave out the line numbers"):
+        await bench.call(WriteFile(), file_path="a.txt", content=f"{page}\nrow 13\n")
+    await edit(bench, "row 9\n10\trow 10", "row 9\n10\tten")
+    assert "row 9\nten\nrow 11" in (project / "a.txt").read_text()
 
 
 async def test_several_edits_apply_all_or_none(project):
@@ -212,7 +227,7 @@ async def test_a_full_disk_leaves_the_file_as_it_was(project):
     [
         ("def total():\n  return 1", "Only white space differs from this, from line 2:\ndef total"),
         ("def totals(x):", "The closest text is this, from line 2:\ndef total"),
-        ("2\tdef total():", "line numbers"),
+        ("7\tdef total():", "line numbers"),
         ("return", r"more than once \(lines 3, 4\)"),
         ("zzzzzz", "Nothing in it is similar"),
         ("", "empty"),

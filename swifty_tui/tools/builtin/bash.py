@@ -8,9 +8,8 @@ from typing import Any
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.execution import shell_syntax
-from swifty_tui.execution.processes import Listener, run_command
 from swifty_tui.llm.interface import ToolSpec
-from swifty_tui.project.files import explained, require_project
+from swifty_tui.project.files import require_project
 from swifty_tui.tools.capture import Capture
 from swifty_tui.tools.interface import (
     Action,
@@ -27,15 +26,6 @@ DEFAULT_SECONDS = 120
 MAX_SECONDS = 3_600
 MAX_COMMAND_BYTES = 128_000  # Linux refuses a longer argument
 PROGRESS_SECONDS = 0.1
-# Nobody is there to page or to answer, and `cd` must go where the permissions expect.
-UNATTENDED = {
-    "TERM": "dumb",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "CDPATH": "",
-}
 OUTSIDE_SANDBOX = field("boolean", "Only if the sandbox is in the way")
 PRINTERS = frozenset({"cat", "head", "tail", "nl", "sed"})
 
@@ -84,30 +74,10 @@ def _checked_command(command: str) -> str:
     return command
 
 
-async def run_unattended(
-    command: str,
-    timeout: float,
-    on_output: Listener,
-    context: ToolContext,
-    confined: bool,
-    own_shell: bool = False,
-) -> int | None:
-    environment = {**context.environment, **UNATTENDED}
-    require_project(context.project)
-    if context.commands:
-        return await context.commands.run(
-            command, timeout=timeout, on_output=on_output, confined=confined, own_shell=own_shell
-        )
-    assert not confined
-    with explained("start the command"):
-        return await run_command(
-            command, cwd=context.project, environment=environment, timeout=timeout, on_output=on_output
-        )
-
-
 async def _run(
     command: str, timeout: float, confined: bool, own_shell: bool, context: ToolContext
 ) -> ToolOutput:
+    require_project(context.project)
     capture = Capture(context)
     update: asyncio.TimerHandle | None = None
 
@@ -122,7 +92,9 @@ async def _run(
         update = update or asyncio.get_running_loop().call_later(PROGRESS_SECONDS, show)
 
     try:
-        status = await run_unattended(command, timeout, on_output, context, confined, own_shell)
+        status = await context.commands.run(
+            command, timeout=timeout, on_output=on_output, confined=confined, own_shell=own_shell
+        )
     except BaseException:
         capture.finish()
         raise
@@ -133,7 +105,7 @@ async def _run(
         advice = "Raise the timeout, or use StartJob for a command that keeps running."
         return capture.finish(f"[Timed out after {timeout:g}s and ended. {advice}]", failed=True)
     facts = ResultFacts(exit_status=status, document=status == 0 and only_prints_files(command))
-    note = context.commands.failure_note(status, capture.tail()) if context.commands and confined else ""
+    note = context.commands.failure_note(status, capture.tail()) if confined else ""
     last_lines = f"{note}\n[Exit status {status}]".lstrip() if status else note
     output = capture.finish(last_lines, failed=status != 0, facts=facts)
     return dataclasses.replace(output, waited=waits(command))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.protocol.values import Job
-from swifty_tui.tools.builtin.bash import command_action, run_unattended
+from swifty_tui.tools.builtin.bash import command_action
 from swifty_tui.tools.capture import Capture
 from swifty_tui.tools.interface import (
     Action,
@@ -99,7 +99,9 @@ class _Running:
 
     async def _run(self, command: str, confined: bool, context: ToolContext) -> int | None:
         try:
-            status = await run_unattended(command, math.inf, self._on_output, context, confined)
+            status = await context.commands.run(
+                command, timeout=math.inf, on_output=self._on_output, confined=confined
+            )
         except ToolError as error:
             self._on_output(str(error).encode())
             return NOT_STARTED

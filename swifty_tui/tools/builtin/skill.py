@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
 from swifty_tui.base.text import first_line, valid_unicode
-from swifty_tui.extensions.prompts import MAX_DESCRIPTION_CHARS, Skill
+from swifty_tui.extensions.documents import MAX_DESCRIPTION_CHARS
+from swifty_tui.extensions.prompts import Skill
 from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.tools.interface import (
     Action,
@@ -39,9 +42,8 @@ class LoadSkill:
         if skill is None:
             names = ", ".join(offered) or "none"
             raise ToolError(f"There is no skill named {arguments['name']!r}. The skills are: {names}.")
-        output = ToolOutput(
-            skill_text(skill, context.home), facts=ResultFacts(skill=skill.name, document=True)
-        )
+        text = skill_text(replace(skill, body=skill.expand()), context.home)
+        output = ToolOutput(text, facts=ResultFacts(skill=skill.name, document=True))
 
         async def run() -> ToolOutput:
             return output

@@ -12,8 +12,15 @@ from swifty_tui.base.text import format_bytes
 from swifty_tui.project import files
 from swifty_tui.project.diffs import unified_diff
 from swifty_tui.tools import notebooks
-from swifty_tui.tools.builtin.read import DEFAULT_LINES, ReadFile, missing_file, read_page, unsaved_content
-from swifty_tui.tools.edits import Edit, apply_edits, find_once
+from swifty_tui.tools.builtin.read import (
+    DEFAULT_LINES,
+    NUMBER_EVERY,
+    ReadFile,
+    missing_file,
+    read_page,
+    unsaved_content,
+)
+from swifty_tui.tools.edits import Edit, apply_edits, copied_line_numbers, find_once
 from swifty_tui.tools.interface import (
     Action,
     FileChange,
@@ -65,6 +72,10 @@ class WriteFile:
                 f"Nothing was changed: you have seen only part of {file.name}, and WriteFile would replace "
                 "all of it. Change it with EditFile, or read the rest first."
             )
+        # A text that numbers every line may be meant so. One that numbers only every tenth is not.
+        numbers = copied_line_numbers(content.decode(), file.content)
+        if any(number % NUMBER_EVERY == 0 and number - 1 not in numbers for number in numbers):
+            raise ToolError("Nothing was changed. Leave out the line numbers that ReadFile adds.")
         return file.write(self.spec.name, files.in_style_of(file.content, content), f"rewritten, {size}")
 
 
@@ -80,7 +91,9 @@ class EditFile:
         {
             **TEXTS,
             "replace_all": field("boolean"),
-            "edits": field("array", "Rarely: several changes, all or none", items=field("object", properties=TEXTS)),
+            "edits": field(
+                "array", "Rarely: several changes, all or none", items=field("object", properties=TEXTS)
+            ),
         },
     )
 

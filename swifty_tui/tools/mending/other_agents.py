@@ -9,8 +9,8 @@ import shlex
 from typing import Any
 
 from swifty_tui.tools.mending.text_calls import Call
+from swifty_tui.tools.registry import PATCH_TOOL
 
-PATCH_TOOL = "apply_patch"  # Swifty has no such tool: a patch becomes other calls
 # The other names are in lower case, without `_` and `-`.
 TOOL_NAMES = {
     "ReadFile": "read view viewfile openfile cat",

@@ -5,8 +5,8 @@ import re
 import shlex
 from typing import Any
 
-from swifty_tui.tools.mending.other_agents import PATCH_TOOL
 from swifty_tui.tools.mending.text_calls import Call
+from swifty_tui.tools.registry import PATCH_TOOL
 
 BEGIN, END = "*** Begin Patch", "*** End Patch"
 FILE_HEADER = re.compile(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n")

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import Completion, ToolCall
 from swifty_tui.tools.arguments import CALL_TOOL, parse_arguments, unwrap
-from swifty_tui.tools.mending.other_agents import PATCH_TOOL, own_name, translate
+from swifty_tui.tools.mending.other_agents import own_name, translate
 from swifty_tui.tools.mending.patches import BEGIN, calls_for_patch
 from swifty_tui.tools.mending.text_calls import Call, TextCalls, broken_call_name, find_text_calls
-from swifty_tui.tools.registry import ToolRegistry
+from swifty_tui.tools.registry import PATCH_TOOL, ToolRegistry
 
 NOT_RUN = (
     "The call in your reply was only text, so nothing ran. If you meant to make it, send it now with no "
