@@ -47,7 +47,9 @@ class AskUser:
 class ProposePlan:
     # It has no `usage`, since the note that plan mode is on tells the model about it.
     traits = Traits(
-        "plan", needs="user", subject=lambda arguments: first_line(str(arguments.get("plan")), 200)
+        "plan",
+        needs="user",
+        subject=lambda arguments: first_line(str(arguments.get("plan")).lstrip("# "), 200),
     )
     spec = tool_spec(
         "ProposePlan",

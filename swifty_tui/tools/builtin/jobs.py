@@ -105,11 +105,7 @@ class _Running:
         except ToolError as error:
             self._on_output(str(error).encode())
             return NOT_STARTED
-        if (
-            confined
-            and context.commands
-            and (note := context.commands.failure_note(status, self.unread.tail()))
-        ):
+        if confined and (note := context.commands.failure_note(status, self.unread.tail())):
             self._on_output(f"\n{note}".encode())
         return status
 

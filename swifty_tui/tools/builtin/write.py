@@ -175,8 +175,8 @@ class _File:
                 page = await read_page(self.target, line, lines, smaller)
             except ToolError as error:
                 raise ToolError(f"Nothing was changed, because {why}. {error}") from error
-            text = f"Nothing was changed, because {why}. Here it is, so do not read it again:\n{page.text}\n{next_step}"
-            return replace(page, text=text, failed=True)
+            heading = f"Nothing was changed, because {why}. Here it is, so do not read it again:"
+            return replace(page, text=f"{heading}\n{page.text}\n{next_step}", failed=True)
 
         return Action(ReadFile.spec.name, "read", str(self.path), run)
 

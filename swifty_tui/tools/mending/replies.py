@@ -32,7 +32,7 @@ def mend_reply(completion: Completion, registry: ToolRegistry) -> Completion:
 
 
 def unrun_call_note(completion: Completion, registry: ToolRegistry) -> str | None:
-    """Returns what to tell a model whose reply ends with a call that did not run, or None if there is none."""
+    """Returns what to tell a model whose reply ends with a call that did not run, or else None."""
     text = completion.text.rstrip()
     if completion.calls or completion.finish != "stop":
         return None
