@@ -19,14 +19,15 @@ from swifty_tui.protocol import commands, events
 from tests.support.engine import Driver
 
 module, writes = importlib.import_module(f"swifty_tui.project.checkpoints.{sys.argv[2]}"), iter(range(2))
-write = module.write_atomically
+name = "_write_object" if sys.argv[2] == "store" else "write_atomically"
+write = getattr(module, name)
 
 def write_or_die(*arguments):
     if next(writes, None) is None:
         pathlib.Path.replace = os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     write(*arguments)
 
-module.write_atomically = write_or_die
+setattr(module, name, write_or_die)
 engine = Driver(pathlib.Path(sys.argv[1]), continue_latest=True)
 point = engine.ask(commands.ListRewindPoints(), events.RewindPointsListed).points[0]
 engine.ask(commands.Rewind(point.item_id, True, sys.argv[2] == "restore"), events.Notice)

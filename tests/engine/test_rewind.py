@@ -202,14 +202,15 @@ def test_without_its_copies_a_rewind_changes_no_file(engine, start, project, hom
 
 
 def fill_disk(monkeypatch, module, after_writes):
-    write, room = module.write_atomically, iter(range(after_writes))
+    name = "_write_object" if module is store else "write_atomically"
+    write, room = getattr(module, name), iter(range(after_writes))
 
     def write_if_room(*arguments):
         if next(room, None) is None:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         write(*arguments)
 
-    monkeypatch.setattr(module, "write_atomically", write_if_room)
+    monkeypatch.setattr(module, name, write_if_room)
 
 
 def test_a_command_does_not_run_if_a_full_disk_has_just_cost_it_its_checkpoint(start, server, project):

@@ -72,13 +72,14 @@ class Checkpoints:
         try:
             if not self._scanner:
                 self.store.open()
-                rules = IgnoreRules(self.store.folder, self._environment)
+                rules = IgnoreRules(self.project, self.store.folder, self._environment)
                 self._scanner = Scanner(self.project, self._own_files, self.store, rules, self._stop)
             snapshot = self._scanner.snapshot(only)
         except (UserError, OSError, subprocess.SubprocessError) as error:
             # A project that was too large from the start is not counted again at every turn.
             self._may_retry = self._has_worked or not isinstance(error, TooLargeError)
-            self._scanner, self.protection = None, Protection("off", _reason(error))
+            reason = f"a snapshot failed: {error.strerror}" if isinstance(error, OSError) else str(error)
+            self._scanner, self.protection = None, Protection("off", reason)
             return None
         self._has_worked, self.protection = True, Protection("on")
         return snapshot
@@ -107,11 +108,3 @@ class WriterWatch:
 
     def close(self) -> None:
         os.close(self._file)
-
-
-def _reason(error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return str(error)
-    if error.filename == "git":
-        return "git is not installed"
-    return f"a snapshot failed: {error.strerror}"

@@ -5,7 +5,9 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from swifty_tui.base.errors import UserError
 from swifty_tui.base.paths import git_folder
+from swifty_tui.execution.processes import find_program
 
 TIMEOUT_SECONDS = 60
 
@@ -13,7 +15,10 @@ TIMEOUT_SECONDS = 60
 class IgnoreRules:
     """Runs only `check-ignore` and `ls-files`, which write nothing and start no filter or hook."""
 
-    def __init__(self, blank_repository: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, project: Path, blank_repository: Path, environment: Mapping[str, str]) -> None:
+        if not (program := find_program("git", environment, project)):
+            raise UserError("git is not installed")
+        self._program = program
         self._blank_repository = blank_repository
         inherited = {name: value for name, value in environment.items() if not name.startswith("GIT_")}
         # With no protocol allowed, a partial clone cannot fetch.
@@ -46,7 +51,14 @@ class IgnoreRules:
         # Where `.git` is missing or broken, the .gitignore files still hold.
         for repository in (".git", self._blank_repository):
             done = subprocess.run(
-                ["git", f"--git-dir={repository}", "--work-tree=.", "-c", "core.fsmonitor=", *arguments],
+                [
+                    self._program,
+                    f"--git-dir={repository}",
+                    "--work-tree=.",
+                    "-c",
+                    "core.fsmonitor=",
+                    *arguments,
+                ],
                 cwd=root,
                 env=self._environment,
                 input=stdin,

@@ -106,7 +106,7 @@ class Scanner:
         self._started = time.time_ns()
         os.lstat(self._root.path)  # a project that has been moved away is not an empty one
         self._apply_changed_rules()
-        unread = self._find_changes(bytes(only) + b"/" if only else self._root.path + b"/")
+        unread = self._find_changes(bytes(only) + b"/" if only else b"")
         if sum(size for _, _, size in unread) > shutil.disk_usage(self._store.folder).free // 2:
             raise UserError("the disk has too little room for a copy of the project")
         for folder, name, _ in unread:
@@ -157,7 +157,9 @@ class Scanner:
                 count += len(folder.files) + len(folder.folders)
                 size += folder.size
                 waiting += (
-                    each for each in folder.folders.values() if not each.tree or _overlap(each.path, scope)
+                    each
+                    for each in folder.folders.values()
+                    if not (scope and each.tree) or _overlap(each.path, scope)
                 )
             if count > MAX_FILES:
                 raise TooLargeError(f"the project has more than {MAX_FILES:,} files that are not ignored")
@@ -244,14 +246,15 @@ class Scanner:
         return unread
 
     def _save_trees(self) -> None:
-        self._root.tree = ""  # saving it every time shows whether the store is still there
-        for folder in reversed(list(self._root.with_all_below())):
-            if not folder.tree:
-                self._raise_if_stopped()
-                entries = dict.fromkeys(folder.ignored, UNSAVED) | folder.files
-                for name, each in folder.folders.items():
-                    entries[name] = FileState(each.mode, each.tree) if each.readable else UNSAVED
-                folder.tree = self._store.save_tree(entries)
+        outdated = [self._root]  # saving it every time shows whether the store is still there
+        for folder in outdated:
+            outdated += [each for each in folder.folders.values() if not each.tree]
+        for folder in reversed(outdated):
+            self._raise_if_stopped()
+            entries = dict.fromkeys(folder.ignored, UNSAVED) | folder.files
+            for name, each in folder.folders.items():
+                entries[name] = FileState(each.mode, each.tree) if each.readable else UNSAVED
+            folder.tree = self._store.save_tree(entries)
 
     def _save_stamps(self) -> None:
         """Spares the next start from reading every file."""

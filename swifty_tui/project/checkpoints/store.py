@@ -7,6 +7,7 @@ empty folders and has one lock for all writers. Git can still read every snapsho
 import fcntl
 import hashlib
 import os
+import secrets
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
@@ -76,16 +77,15 @@ class Store:
         object_id = hashlib.sha1(data, usedforsecurity=False).hexdigest()
         path = self._path(object_id)
         with suppress(FileNotFoundError):
-            if path.stat().st_size:  # a power cut can leave an empty file
+            if os.lstat(path).st_size:  # a power cut can leave an empty file
                 return object_id
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(path, zlib.compress(data, 1), 0o600)
+        _write_object(path, zlib.compress(data, 1))
         return object_id
 
     def read(self, object_id: str, limit: int = 0) -> bytes:
         """Returns an object's content. With a limit, it stops soon after that many bytes."""
         try:
-            packed = self._path(object_id).read_bytes()
+            packed = Path(self._path(object_id)).read_bytes()
             data = zlib.decompressobj().decompress(packed, limit + 64) if limit else zlib.decompress(packed)
         except (FileNotFoundError, zlib.error) as error:
             raise MissingCopyError from error
@@ -131,8 +131,8 @@ class Store:
                     waiting += (state.id for state in self.read_tree(object_id).values())
         return list(files.values())
 
-    def _path(self, object_id: str) -> Path:
-        return self.folder / f"objects/{object_id[:2]}/{object_id[2:]}"
+    def _path(self, object_id: str) -> str:
+        return f"{self.folder}/objects/{object_id[:2]}/{object_id[2:]}"
 
 
 def prune_checkpoints(home: Home, keep: set[str], delete: bool) -> Iterator[tuple[Path, int]]:
@@ -153,6 +153,20 @@ def prune_checkpoints(home: Home, keep: set[str], delete: bool) -> Iterator[tupl
             os.close(lock)
         if unused:
             yield folder, size
+
+
+def _write_object(path: str, data: bytes) -> None:
+    """Writes atomically. It uses no `Path`, which would double the time of a first snapshot."""
+    with suppress(FileExistsError):
+        os.mkdir(path.rpartition("/")[0], 0o700)  # noqa: PTH102
+    draft = f"{path}.{secrets.token_hex(4)}"
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+        os.replace(draft, path)  # noqa: PTH105
+    except OSError:
+        Path(draft).unlink(missing_ok=True)
+        raise
 
 
 def _split(state: FileState | None) -> tuple[FileState | None, str]:
