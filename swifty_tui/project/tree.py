@@ -16,10 +16,8 @@ from swifty_tui.project.globs import escape_glob, expand_braces
 TIMEOUT_SECONDS = 60
 # Git reads the whole of a file to find that it is binary, unless it is told. And a project's own
 # attributes, such as -diff on a lock file, must not hide text from a search.
-ATTRIBUTES = "* !diff\n" + "".join(
-    f"*.{suffix} -diff\n"
-    for suffix in ("pyc", "so", "dylib", "o", "class", "jar", "wasm", "png", "jpg", "gz", "zip")
-)
+BINARY_SUFFIXES = (".pyc", ".so", ".dylib", ".o", ".class", ".jar", ".wasm", ".png", ".jpg", ".gz", ".zip")
+ATTRIBUTES = "* !diff\n" + "".join(f"*{suffix} -diff\n" for suffix in BINARY_SUFFIXES)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from swifty_tui.base.errors import ToolError
 from swifty_tui.project import files
 from swifty_tui.project.globs import compile_globs, expand_braces
-from swifty_tui.project.tree import Tree, open_tree, split_includes
+from swifty_tui.project.tree import BINARY_SUFFIXES, Tree, open_tree, split_includes
 from swifty_tui.tools.interface import Action, ToolContext, ToolOutput, Traits, field, tool_spec
 
 MAX_FILES = 300
@@ -165,15 +165,18 @@ class Grep:
 def _utf16_files(folder: Path, listing: bytes, include: str) -> list[Path]:
     """Finds the UTF-16 files of a search, which git passes over in silence as binary."""
     wanted, excluded = (compile_globs(patterns) for patterns in split_includes(include))
-    names = (name for name in _names(listing) if wanted.fullmatch(name) and not excluded.fullmatch(name))
+    texts = (name for name in _names(listing) if not name.endswith(BINARY_SUFFIXES))
+    names = (name for name in texts if wanted.fullmatch(name) and not excluded.fullmatch(name))
     return [folder / name for name in names if _starts_as_utf16(f"{folder}/{name}")]
 
 
 def _starts_as_utf16(path: Path | str) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        with os.fdopen(descriptor, "rb", buffering=0) as file:
-            return files.is_utf16(file.read(2))
+        try:
+            return files.is_utf16(os.read(descriptor, 2))
+        finally:
+            os.close(descriptor)
     except OSError:  # a link, or a file that git could not search either
         return False
 
