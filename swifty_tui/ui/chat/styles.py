@@ -46,6 +46,7 @@ class RoleStyles(dict[str, Style]):
         self.update({name: Style.parse(name) for name in _ATTRIBUTES})
         if background.ansi is not None:  # the terminal's own colours cannot be mixed
             self.update(dict.fromkeys(_BACKGROUNDS, Style()))
+        self.background = background
         self._parts = dict(self)
         self._base = self["text"] + Style(bgcolor=background.rich_color)
         self.clear()

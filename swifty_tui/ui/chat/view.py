@@ -129,10 +129,9 @@ class BlockView(Widget, can_focus=True):
             *styles.paint(line, width),
             Segment(" ▐", styles["faint"]) if thumb else Segment("  ", styles[""]),
         ]
-        # Each segment costs some 40 bytes of colour codes, in every frame that scrolls.
-        strip = Strip(Segment.simplify(segments), width + MARGINS)
+        strip = Strip(segments, width + MARGINS)
         for line_filter in self.get_line_filters():
-            strip = strip.apply_filter(line_filter, self.background_colors[1])
+            strip = strip.apply_filter(line_filter, styles.background)
         return strip
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -141,7 +140,7 @@ class BlockView(Widget, can_focus=True):
             self._arrange_rows()
         if size != self.outer_size or crop.width != size.width:
             return super().render_lines(crop)
-        # With no border or padding to add, the same strips go out again, escape codes and all.
+        # With no border or padding to add, the same strips go out again, and the painter knows them.
         return [self._strip(row) for row in self._rows[crop.y : crop.bottom]]
 
     def render_line(self, y: int) -> Strip:
