@@ -3,6 +3,7 @@
 import re
 
 DONE = "✓"
+RAN = "•"  # for a command whose exit status says nothing
 FAILED = "×"
 WARNING = "!"
 SPINNER = "◐◓◑◒"

@@ -151,6 +151,8 @@ class MessageBlock(Block):
             rows.append(more_row(size, "view", hang or gutter))
         for attachment in self.event.attachments:
             rows.append(Line(clip((Span(f"+ {one_line(attachment)}", "muted"),), width - 2), hang or gutter))
+        if len(rows) == 1 and width_of((*gutter, *rows[0].spans, *self.marker())) + 2 <= width:
+            return [Line(spread(rows[0].spans, self.marker(), width - 2), gutter)]
         return rows + self.marker_rows(width)
 
 

@@ -1,7 +1,7 @@
 """The few words that name a tool and say what has become of an item, for the chat and the panels."""
 
 from swifty_tui.base.text import format_bytes
-from swifty_tui.protocol.values import ItemMark, Spill
+from swifty_tui.protocol.values import CallLabel, ItemMark, Spill
 from swifty_tui.ui.text import DROPPED, PINNED, SNIPPED, SPILLED, counted, one_line
 
 
@@ -10,6 +10,11 @@ def tool_title(name: str) -> str:
     if name.startswith("mcp__"):
         name = name.removeprefix("mcp__").replace("__", ":", 1)
     return one_line(name)
+
+
+def may_hide_failure(label: CallLabel) -> bool:
+    """Says whether a command that exits with 0 may still have failed, as `pytest | tail` can."""
+    return label.kind == "execute" and "|" in label.subject
 
 
 def marker(spill: Spill | None = None, mark: ItemMark | None = None) -> str:

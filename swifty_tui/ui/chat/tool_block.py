@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from swifty_tui.protocol.events import JobEnded, MessageAdded, ToolFinished, ToolStarted
 from swifty_tui.ui.chat.blocks import FOLDED_MESSAGE_ROWS, OPENED_CHARS, USER_BAR, Block, more_row
-from swifty_tui.ui.chat.calls import tool_title
+from swifty_tui.ui.chat.calls import may_hide_failure, tool_title
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import (
     Line,
@@ -22,7 +22,7 @@ from swifty_tui.ui.chat.lines import (
     wrap_text,
 )
 from swifty_tui.ui.chat.markdown import Markdown
-from swifty_tui.ui.text import DONE, FAILED, OFF, RUNNING, counted, format_seconds, one_line
+from swifty_tui.ui.text import DONE, FAILED, OFF, RAN, RUNNING, counted, format_seconds, one_line
 
 PREVIEW_ROWS = 6
 LAST_LINES = 3  # of a command that succeeded
@@ -97,8 +97,10 @@ class ToolBlock(Block):
         return self._diff
 
     def _headline(self, width: int) -> Spans:
-        if self.result:
-            glyph, role = (FAILED, "error bold") if self.result.failed else (DONE, "success")
+        if self.result and self.result.failed:
+            glyph, role = FAILED, "error bold"
+        elif self.result:
+            glyph, role = (RAN, "muted") if may_hide_failure(self.call.label) else (DONE, "success")
         else:
             glyph, role = (OFF, "muted") if self.started is None else (RUNNING, "accent")
         left: Spans = (

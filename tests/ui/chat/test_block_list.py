@@ -72,10 +72,10 @@ def test_a_call_is_one_line_until_it_is_opened():
     assert text_of(history) == "✓ Grep  x\n  │ the output"
 
 
-def test_a_command_that_succeeds_shows_its_last_lines():
+def test_a_pipeline_shows_its_last_lines_and_no_tick():
     output = "dots\n" * 7 + "\nFAILED test_total " + "=" * 200 + "\n\n1 failed, 9 passed\n"
     assert after(call(1, "Bash", output, {"command": "pytest | tail"}, exit_status=0)).splitlines() == [
-        "✓ Bash  pytest | tail" + "11 lines".rjust(49),
+        "• Bash  pytest | tail" + "11 lines".rjust(49),
         "  │ dots",
         "  │ FAILED test_total " + "=" * 47 + "…",
         "  │ 1 failed, 9 passed",
@@ -261,3 +261,8 @@ def test_arguments_that_are_nested_too_deeply_are_named():
     history = history_of(ev.ToolStarted("a", "mcp__a__b", {"tree": nested}))
     history.toggle_output()
     assert "tree: (nested too deeply to show)" in text_of(history)
+
+
+def test_a_short_message_has_its_marker_on_the_same_row():
+    pinned = ev.ItemsMarked((ItemMark(1, "live", True, 9),))
+    assert after(ev.MessageAdded(1, "Go ahead."), pinned) == "▌ Go ahead." + "◆ pinned".rjust(59)
