@@ -266,3 +266,9 @@ def test_arguments_that_are_nested_too_deeply_are_named():
 def test_a_short_message_has_its_marker_on_the_same_row():
     pinned = ev.ItemsMarked((ItemMark(1, "live", True, 9),))
     assert after(ev.MessageAdded(1, "Go ahead."), pinned) == "▌ Go ahead." + "◆ pinned".rjust(59)
+
+
+def test_a_question_shows_its_answer_and_a_plan_is_drawn_as_markdown():
+    assert after(call(1, "AskUser", "Red", {"question": "Which colour?"})).endswith("Which colour?\n  │ Red")
+    plan = after(call(1, "ProposePlan", "Approved.", {"plan": "Fix it\n- **add** a test"}))
+    assert plan.endswith("  │ • add a test\n  │ Approved.")

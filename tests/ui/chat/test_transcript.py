@@ -7,10 +7,10 @@ from textual import events
 
 from swifty_tui.protocol import commands
 from swifty_tui.protocol import events as ev
-from swifty_tui.protocol.values import ItemMark
+from swifty_tui.protocol.values import ChangedFile, ItemMark
 from swifty_tui.ui.chat.transcript import Transcript
 from tests.support.chat import call, conversation, engine, summary
-from tests.support.ui import Driver, Host, RecordingBackend, drive
+from tests.support.ui import Driver, Host, RecordingBackend, drive, whole_app
 
 PARSERS = {"markdown_it", "pygments.lexer"}
 
@@ -224,3 +224,10 @@ async def test_a_match_is_shown_inside_a_folded_block_and_across_a_wrap(transcri
         assert not transcript.show_item(91)
         assert transcript.show_item(3)
         await ui.see("▎▌ message 3.")
+
+
+async def test_the_line_of_changed_files_opens_the_diff():
+    async with drive(whole_app()) as ui:
+        await ui.emit(ev.TurnFinished("finished", changed=(ChangedFile("cart.py", "modified", 2, 1),)))
+        await ui.click_on("/diff")
+        await ui.until(lambda: ui.backend.sent(commands.ShowDiff))
