@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from textual.app import App
 from textual.drivers import linux_driver
 from textual.filter import ANSIToTruecolor
 from textual.screen import ModalScreen
@@ -22,10 +23,10 @@ PATCHES = Path(textual_patches.__file__)
 
 
 async def test_no_other_file_uses_or_replaces_a_private_name():
-    async with drive(Host(TextArea())) as ui:
-        nodes = (ui.app, ModalScreen(), ui.app.query_one(TextArea))
+    async with App().run_test() as pilot:
+        await pilot.app.mount(text_area := TextArea())
+        nodes = (pilot.app, ModalScreen(), text_area)
         textuals = {name for node in nodes for name in dir(node) if name[0] == "_" and name[1] != "_"}
-    own = {"_inbox", "_inbox_announced"}
     private = []
     for path in set(PATCHES.parent.rglob("*.py")) - {PATCHES}:
         tree = list(ast.walk(ast.parse(path.read_text())))
@@ -34,7 +35,7 @@ async def test_no_other_file_uses_or_replaces_a_private_name():
         }
         classes = [node for node in tree if isinstance(node, ast.ClassDef)]
         methods = {getattr(node, "name", "") for owner in classes for node in owner.body}
-        private += [(path.name, name) for name in (used | methods) & textuals - own]
+        private += [(path.name, name) for name in (used | methods) & textuals]
     assert private == []
 
 
