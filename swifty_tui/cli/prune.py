@@ -9,9 +9,10 @@ from pathlib import Path
 from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_bytes
 from swifty_tui.conversation.archive import all_logs, id_of
-from swifty_tui.conversation.entries import Header, UserMessage
+from swifty_tui.conversation.entries import Checkpoint, Header, RewindStarted, UserMessage
 from swifty_tui.conversation.log import is_open
 from swifty_tui.conversation.repair import read_line
+from swifty_tui.project.checkpoints import prune_checkpoints
 
 DAY = 86_400
 
@@ -19,7 +20,7 @@ DAY = 86_400
 def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     parser = argparse.ArgumentParser(
         prog="swifty-tui prune",
-        description="Delete the saved outputs and rewind copies of idle conversations. "
+        description="Delete the saved outputs and checkpoints of idle conversations. "
         "Logs stay, as does all that you wrote or attached.",
     )
     parser.add_argument("--older-than", type=float, default=30, metavar="DAYS", help="default: 30")
@@ -27,7 +28,7 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     options = parser.parse_args(argv)
 
     total, cutoff = 0, time.time() - options.older_than * DAY
-    in_use, kept = _what_stays(cutoff, home)
+    in_use, kept, snapshots = _what_stays(cutoff, home)
     for folder in sorted(home.outputs.glob("*/")):
         if folder.is_symlink() or folder.stat().st_mtime >= cutoff or folder.name in in_use:
             continue
@@ -36,6 +37,9 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
             print(f"{format_bytes(size):>7}  {home.shorten(folder)}")
         for path in doomed if options.yes else ():
             _delete(path)
+    for store, size in prune_checkpoints(home, snapshots, options.yes):
+        total += size
+        print(f"{format_bytes(size):>7}  {home.shorten(store)}")
     print(
         f"Deleted {format_bytes(total)}."
         if options.yes
@@ -44,12 +48,13 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     return 0
 
 
-def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path]]:
-    """Returns the conversations whose outputs are in use, and the paths to keep among the others'."""
+def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path], set[str]]:
+    """Returns the conversations in use, the paths to keep among the others' outputs, and the checkpoints."""
     in_use: set[str] = set()
+    snapshots: set[str] = set()
     files = [log for log in home.outputs.glob("*/*/log.jsonl") if log.parent.name != "tmp"]  # of tasks
     for log in [*all_logs(home), *files]:
-        ids = {id_of(log)}
+        ids, own_snapshots = {id_of(log)}, set()
         with log.open("rb") as lines:
             for entry in map(read_line, lines):
                 if isinstance(entry, Header):  # a copy shares the outputs of its original
@@ -57,9 +62,15 @@ def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path]]:
                 elif isinstance(entry, UserMessage):
                     files += [Path(image.path) for image in entry.images]
                     files += [Path(entry.spill.path)] if entry.spill and entry.origin != "shell" else []
+                elif isinstance(entry, Checkpoint):
+                    own_snapshots.add(entry.snapshot)
+                elif isinstance(entry, RewindStarted):
+                    states = (state for file in entry.files for state in (file.before, file.after))
+                    own_snapshots.update(state[1] for state in states if state)
         if log.stat().st_mtime >= cutoff or is_open(log):
             in_use |= ids
-    return in_use, {path for file in map(Path.resolve, files) for path in (file, *file.parents)}
+            snapshots |= own_snapshots
+    return in_use, {path for file in map(Path.resolve, files) for path in (file, *file.parents)}, snapshots
 
 
 def _deletable(path: Path, kept: set[Path]) -> Iterator[Path]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from swifty_tui.base.errors import UserError
 from swifty_tui.base.text import format_tokens
 from swifty_tui.context import refusals, spill
-from swifty_tui.context.budget import IMAGE_BYTES
+from swifty_tui.context.budget import ECONOMY_FLOOR_TOKENS, IMAGE_BYTES
 from swifty_tui.context.context import Context, Outgoing
 from swifty_tui.context.kernel import RefusedError
 from swifty_tui.context.summary.restore import answered_items, holds_history, plan_summary, settled_items
 from swifty_tui.context.summary.writer import SummaryWriter, digest
+from swifty_tui.context.warmer import CacheWarmer
 from swifty_tui.conversation.entries import Plan, Rewrite
 from swifty_tui.llm.interface import Failure, Model, ModelError
 from swifty_tui.protocol import Emit, events
@@ -46,6 +47,7 @@ class Compactor:
         self._emit = emit
         self._extra_focus = extra_focus
         self._explain = explain
+        self.warmer = CacheWarmer(context, model)
         self._image_budget = IMAGE_BYTES
         self._job: _SummaryJob | None = None
         self._failures = 0  # summaries in a row that came to nothing
@@ -77,6 +79,7 @@ class Compactor:
     async def make_room(self, continuing: bool = False) -> None:
         """Runs before every request, with no stream open and no tool running."""
         context = self._context
+        self.warmer.stop()
         self._check_fixed_part()
         if plan := refusals.plan_after_refusal(context):
             self._withhold(plan, "The model refused to answer")
@@ -139,7 +142,7 @@ class Compactor:
         context = self._context
         can_summarise = await self._wait_for_summary()
         if self._over_force_line:
-            self._try(self._snip_all)
+            self._try(lambda: context.snipper.plan_all(context.budget))
         if self._over_force_line and can_summarise:
             self._start_summary("overflow")
             can_summarise = await self._wait_for_summary()
@@ -217,18 +220,14 @@ class Compactor:
         if timing == "never":
             return None
         if budget.threshold < 1 and view.pressure >= min(budget.snip_line, budget.summary_line):
-            plan = context.snipper.plan_relief(view, context.snip_options().snippable, budget)
+            plan = context.snipper.plan_relief(budget)
             if plan or timing != "always":
                 return plan
-        if timing == "always" or (context.economises and context.cache.is_cold):
-            return context.snipper.plan(view, context.snip_options().snippable.stale, "auto")
-        if context.economises and (best := context.recent_snip_options().best) and best.is_due(context.cache):
-            return context.snipper.plan(view, best.item_ids, "auto")
+        if timing == "always":
+            return context.snipper.plan_stale(budget, "auto")
+        if timing == "auto" and view.pressure > ECONOMY_FLOOR_TOKENS:
+            return context.snipper.plan_if_it_pays(budget, context.cache)
         return None
-
-    def _snip_all(self) -> Plan | None:
-        stale, documents = self._context.snip_options().snippable
-        return self._context.snipper.plan(self._context.view, [*stale, *documents], "overflow")
 
     def _digest(self) -> Plan:
         context = self._context

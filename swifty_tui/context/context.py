@@ -1,5 +1,6 @@
 """A conversation as one model sees it: what enters it, and the requests made from it."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ from msgspec.structs import replace
 
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
 from swifty_tui.context.budget import ECONOMY_FLOOR_TOKENS, MARKER_WORTH_CHARS, Budget
+from swifty_tui.context.cache import Cache
 from swifty_tui.context.kernel import Kernel
-from swifty_tui.context.snip import economy
+from swifty_tui.context.snip.snipper import Snipper
 from swifty_tui.context.spill import spill_if_large
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import (
@@ -27,10 +29,9 @@ from swifty_tui.conversation.ledger import SMALLEST_WINDOW
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.reads import identical_read
 from swifty_tui.conversation.view import View
-from swifty_tui.llm.interface import Completion, Failure, LoadedTool, ModelInfo, Request
+from swifty_tui.llm.interface import Completion, Failure, LoadedTool, ModelInfo, Request, Usage
 from swifty_tui.protocol import Emit
 
-ITEMS_PER_ENTRY_BEHIND = 100
 POINTER = (
     "[Unchanged since call {call_id}, whose result above shows these lines. If that has gone, read again.]"
 )
@@ -49,12 +50,6 @@ class Outgoing(NamedTuple):
     pressure: int
 
 
-class _FoundOptions(NamedTuple):
-    options: economy.SnipOptions
-    next_id: int
-    basis: tuple[View, int, int]
-
-
 class Context:
     def __init__(
         self, conversation: Conversation, model: ChosenModel, settings: CompactionSettings, emit: Emit
@@ -64,10 +59,9 @@ class Context:
         self.model = model
         self.settings = settings
         self.kernel = Kernel(conversation, emit)
-        self.snipper = economy.Snipper(conversation.outputs)
+        self.snipper = Snipper(conversation, by_use=settings.snip == "auto")
         # The last request that the provider took, while a summary may still be made from it.
         self.accepted: Outgoing | None = None
-        self._found: _FoundOptions | None = None
 
     @property
     def view(self) -> View:
@@ -75,7 +69,8 @@ class Context:
 
     @property
     def budget(self) -> Budget:
-        window = self.conversation.ledger.window(self.model.settings.model, self.model.info.window)
+        settings, info, _ = self.model
+        window = self.conversation.ledger.window(settings.model, info.window, 2 * self.view.fixed_tokens)
         return Budget(window, self.settings.threshold)
 
     @property
@@ -84,26 +79,8 @@ class Context:
         return self.model._replace(info=replace(self.model.info, window=self.budget.window))
 
     @property
-    def cache(self) -> economy.Cache:
-        return economy.Cache(self.view, self.model.info, self.conversation.clock())
-
-    @property
-    def economises(self) -> bool:
-        return self.settings.snip == "auto" and self.view.pressure > ECONOMY_FLOOR_TOKENS
-
-    def snip_options(self, entries_behind: int = 0) -> economy.SnipOptions:
-        """What could be snipped now. It reads the whole context."""
-        last, now = self._found, self.conversation.next_id
-        basis = self.view, self.view.epoch, self.budget.window
-        if not last or last.basis != basis or now - last.next_id > entries_behind:
-            options = economy.find_options(self.view, self.budget, self.snipper, self.model.info)
-            last = self._found = _FoundOptions(options, now, basis)
-        return last.options
-
-    def recent_snip_options(self) -> economy.SnipOptions:
-        """Like `snip_options`, but a little out of date while no snip is near, which keeps rounds cheap."""
-        recent = self.snip_options(entries_behind=len(self.view.live) // ITEMS_PER_ENTRY_BEHIND)
-        return self.snip_options() if recent.best and recent.best.is_near else recent
+    def cache(self) -> Cache:
+        return Cache(self.view, self.model.info, self.conversation.clock())
 
     def commit(self, plan: Plan) -> None:
         self.kernel.commit(plan, self.budget)
@@ -144,9 +121,8 @@ class Context:
             self.settings.snip != "never"
             and view.pressure > min(ECONOMY_FLOOR_TOKENS, self.budget.snip_line) * 3 // 4
         )
-        breakpoints = economy.breakpoints(
-            self.cache, self.recent_snip_options().rewrite_starts if snips_soon else ()
-        )
+        cache = self.cache
+        breakpoints = cache.breakpoints(self.snipper.next_starts(self.budget, cache) if snips_soon else ())
         request = Request(
             settings=self.model.settings,
             window=self.budget.window,
@@ -168,6 +144,7 @@ class Context:
     def add_reply(self, outgoing: Outgoing, completion: Completion, interrupted: bool = False) -> Reply:
         # The calls of a reply that was cut off or stopped may be incomplete, and its reasoning unsigned.
         whole = completion.finish == "stop"
+        cache = Cache(self.view, self.model.info, outgoing.sent.at)
         reply = Reply(
             text=completion.text,
             sent=outgoing.sent,
@@ -176,7 +153,8 @@ class Context:
             calls=self.conversation.ledger.with_unique_ids(completion.calls) if whole else (),
             usage=completion.usage,
             cost=completion.cost,
-            cache_miss=economy.why_missed(self.view, self.model.info, completion.usage, outgoing.sent.at),
+            cache_miss=cache.why_missed(completion.usage),
+            saved=self._saved_by_snips(cache, outgoing, completion.usage),
             interrupted=interrupted,
             refused=completion.finish == "refusal",
         )
@@ -195,6 +173,22 @@ class Context:
         self.conversation.append(
             Rejection(settings.model, window, estimate, failure.counted, info.window, bool(stated))
         )
+
+    def _saved_by_snips(self, cache: Cache, outgoing: Outgoing, usage: Usage | None) -> float:
+        """Estimates in dollars how much more this request would have cost if nothing had been snipped."""
+        view, info, size = self.view, self.model.info, outgoing.pressure
+        if not view.snipped_tokens:
+            return 0.0
+        # A context that outgrew the summary line would have been summarised, and started small again.
+        small = self.budget.summary_line // 6
+        unsnipped = small + (size + view.snipped_tokens - small) % (self.budget.summary_line - small)
+        price = info.cache_write_price if cache.is_cold else info.cache_read_price
+        rebilled = 0
+        if view.epoch_cause and not cache.is_cold and usage and usage.cached_tokens is not None:
+            new = sum(item.tokens for item in takewhile(view.is_unanswered, reversed(view.live)))
+            rebilled = max(usage.prompt_tokens - usage.cached_tokens - new, 0)
+        without = info.dollars(unsnipped * price, unsnipped) or 0.0
+        return without - (info.dollars(size * price + rebilled * cache.premium, size) or 0.0)
 
     def _loaded_tools(self) -> tuple[LoadedTool, ...]:
         """The tools that are not in the request's list, and whose search result is still in the context."""

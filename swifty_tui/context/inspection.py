@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import pinned_tokens
+from swifty_tui.context.snip.verdicts import Verdicts
+from swifty_tui.context.warmer import keeps_warm_until
 from swifty_tui.conversation.entries import Reply, Result, Summary
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import ToolCall, ToolSpec
 from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.events import ContextListed, ItemRead
-from swifty_tui.protocol.values import ContextItem, Gauge
+from swifty_tui.protocol.values import ContextItem, Gauge, ItemState
 from swifty_tui.tools.arguments import shown_call
 
 RESTORED_ID = -2  # the fixed parts count down from here; -1 is a call that is not in the log
@@ -59,6 +61,9 @@ def read_gauge(context: Context, view: View) -> Gauge:
         last_cache_miss=ledger.last_cache_miss,
         cold_cost=info.dollars(pressure * info.cache_write_price, pressure),
         cost=ledger.cost,
+        saved_by_snips=ledger.saved_by_snips if info.input_price else None,
+        keeps_warm_until=keeps_warm_until(context),
+        refresh_cost=ledger.refresh_cost or None,
     )
 
 
@@ -78,14 +83,18 @@ class Inspection:
             ContextItem(part_id, part.kind, part.title, round(part.tokens * ratio), view.rounds)
             for part_id, part in self._parts.items()
         ]
-        live = {item.id for item in view.live}
-        summarised = [item for item in view.items.values() if item.id not in live]
+        gone = [item for item in view.items.values() if not view.is_live(item.id)]
         calls, restored = self._calls(), self._restored()
-        for item in (*view.live, *summarised):
-            tokens, state = (round(item.tokens * ratio), item.state) if item.id in live else (0, "summarised")
-            age = view.rounds - item.round
+        verdicts = self._context.snipper.verdicts(self._context.budget)
+        for item in (*view.live, *gone):
+            tokens = round(item.tokens * ratio) if view.is_live(item.id) else 0
+            present = view.is_live(item.id) or (item.fold is not None and view.is_live(item.fold))
+            state = item.state if present else "summarised"
+            age, reason = view.rounds - item.round, _reason(item, state, verdicts)
             rows.append(
-                ContextItem(item.id, _kind(item), _title(item, calls), tokens, age, state, item.pinned)
+                ContextItem(
+                    item.id, _kind(item), _title(item, calls), tokens, age, state, item.pinned, reason
+                )
             )
             if restored and item is view.summary:
                 share = round(restored.tokens * ratio)
@@ -131,6 +140,21 @@ class Inspection:
         for server, specs in by_server.items():
             text = msgspec.json.format(msgspec.json.encode(specs)).decode()
             yield _Part("tools", f"{server} ({len(specs)})", text, sum(map(count_tool, specs)))
+
+
+def _reason(item: Item, state: ItemState, verdicts: Verdicts) -> str:
+    """Says why an item is kept, or was taken out."""
+    if item.pinned:
+        return "Pinned"
+    if state == "summarised":
+        return "A summary stands for it"
+    if state == "snipped" and item.fold is not None:
+        return "Its round went unused, and was folded into one line"
+    if item.is_marker or item.reason:
+        return item.reason or "Taken out"
+    if reason := verdicts.reasons.get(item.id):
+        return f"Stale, and goes with the next snip. {reason}" if item.id in verdicts.stale else reason
+    return "Too large to send whole" if state == "spilled" else "Words stay until a summary covers them"
 
 
 def _kind(item: Item) -> Literal["summary", "user", "note", "reply", "result"]:

@@ -17,13 +17,12 @@ def preview(context: Context, steer: Steer) -> SteerPreviewed:
         return SteerPreviewed(steer, refusal=str(refusal))
     info = context.model.info
     rebilled = context.cache.tokens_rebilled(after)
-    premium = max(info.cache_write_price - info.cache_read_price, 0)
     return SteerPreviewed(
         steer,
         items=_count_items(plan),
         tokens_freed=before.pressure - after.pressure,
         tokens_rebilled=rebilled,
-        cost=info.dollars(rebilled * premium, after.pressure),
+        cost=info.dollars(rebilled * context.cache.premium, after.pressure),
     )
 
 
@@ -44,7 +43,7 @@ def plan_for(context: Context, steer: Steer) -> entries.Plan:
             _require(items, "It is in the context already.")
             return entries.Restore(tuple(item.id for item in items))
         case "snip":
-            plan = context.snipper.plan(context.view, context.snip_options().snippable.stale, "manual")
+            plan = context.snipper.plan_stale(context.budget, "manual")
             if not plan:
                 raise RefusedError("Nothing is stale now.")
             return plan

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from swifty_tui.conversation.entries import Content, Entry, Plan, Result, Rewind, RewindUndo
-from swifty_tui.conversation.ledger import Ledger as Ledger
+from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.conversation.log import DamagedError, Log, StorageError
 from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.view import View

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from swifty_tui.base.masking import mask_likely_secrets
 from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.text import format_tokens
 from swifty_tui.conversation.conversation import Conversation, Timeline
@@ -20,7 +21,7 @@ ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)|[
 
 
 def export(
-    conversation: Conversation, project: Path, home: Home, name: str, mask: Callable[[str], str] = str
+    conversation: Conversation, project: Path, home: Home, name: str, mask: Callable[[str], str]
 ) -> Path:
     """Writes the conversation to a new private file, by default under ~/.swifty/exports."""
     narrator = Narrator(project)
@@ -31,7 +32,7 @@ def export(
     sections = [f"# Conversation {conversation.ledger.name or conversation.id}", *told(conversation.timeline)]
     for branch in reversed(conversation.left_branches()):
         sections += ["# Set aside by a rewind", *told(branch.entries)]
-    data = mask(ESCAPES.sub("", "\n\n".join(sections) + "\n")).encode()
+    data = mask_likely_secrets(mask(ESCAPES.sub("", "\n\n".join(sections) + "\n"))).encode()
     if not name:
         path = home.swifty / "exports" / f"{conversation.log.path.stem}.md"
         write_private(path, data)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from swifty_tui.conversation.entries import NO_FACTS, Content, Reply, Result, Summary, UserMessage
 from swifty_tui.llm.interface import Message
-from swifty_tui.llm.tokens import count_message
+from swifty_tui.llm.tokens import FRAME_TOKENS, count_message
 from swifty_tui.protocol.values import ItemState, Spill
 from swifty_tui.tools.interface import ResultFacts
 
@@ -25,6 +25,12 @@ class Item:
     @cached_property
     def tokens(self) -> int:
         return count_message(self.message)
+
+    @cached_property
+    def reasoning_tokens(self) -> int:
+        if not self.message.thinking:
+            return 0
+        return count_message(Message("assistant", "", thinking=self.message.thinking)) - FRAME_TOKENS
 
     @cached_property
     def facts(self) -> ResultFacts:

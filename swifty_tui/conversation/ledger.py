@@ -62,12 +62,17 @@ class Ledger:
             case entries.Settings():
                 self.settings = entry
 
-    def window(self, model: str, configured: int) -> int:
-        """Returns the window to work with. A guess holds for one turn, and longer each time it is made."""
-        learned = self._windows.get((model, configured))
-        if learned and (learned.stated or self._turns < learned.turn + 4 ** (learned.times - 1)):
-            return min(learned.window, configured)
-        return configured
+    def window(self, model: str, configured: int, smallest_useful: int) -> int:
+        """Returns the window to work with. A guess holds for one turn, and longer each time it is made.
+
+        A window that is too small to work in never holds beyond its turn, so the next message tries again.
+        """
+        if not (learned := self._windows.get((model, configured))):
+            return configured
+        age = self._turns - learned.turn
+        lasts = learned.stated or age < 4 ** (learned.times - 1)
+        holds = age == 0 or (lasts and learned.window >= smallest_useful)
+        return min(learned.window, configured) if holds else configured
 
     def with_unique_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
         """Gives a new id to each call that has none or repeats one, which some servers would reject."""

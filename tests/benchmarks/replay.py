@@ -1,214 +1,221 @@
-"""Plays a recording in pi's format through Swifty's context code, and prices every request.
+"""Plays recordings in pi's format through Swifty's context code, and prices every request.
 
-It measures cost only: the recorded model says the same things whatever is left in its context.
+It measures cost and what is at hand, not the quality of the work: the recorded model says the same things
+whatever is left in its context. docs/context.md states the accounting.
 """
 
 import argparse
 import asyncio
-import collections
 import gzip
 import json
-import os
 import sys
 import tempfile
+from collections import Counter, defaultdict
 from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
+from msgspec.structs import replace
+
+from swifty_tui.base.paths import Home
 from swifty_tui.config.schema import CompactionSettings, ModelSettings
+from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Header, Result, Setup, UserMessage
 from swifty_tui.conversation.log import Log
-from swifty_tui.conversation.narration import as_object
 from swifty_tui.conversation.outputs import Outputs
-from swifty_tui.conversation.reads import known_version
-from swifty_tui.llm.interface import Completion, ModelInfo, ToolCall, Usage
-from swifty_tui.llm.tokens import FRAME_TOKENS, count_message
+from swifty_tui.llm import tokens
+from swifty_tui.llm.interface import Completion, Message, ToolCall
 from swifty_tui.tools.builtin.bash import only_prints_files
+from swifty_tui.tools.builtin.read import DEFAULT_LINES, numbered
 from swifty_tui.tools.interface import FileChange, FileRead, ResultFacts
-from tests.support.home import scratch_home
+from tests.benchmarks import replay_provider as provider
+from tests.benchmarks.replay_provider import Provider, count_tokens, lines_of, names_of, texts_of
 
-TIMINGS = ("never", "always", "pressure", "auto")
-READ_PRICE, WRITE_PRICE, OUTPUT_PRICE = 0.1, 1.25, 5
-CACHE_SECONDS = 300
-LOOKBACK_MESSAGES = 10
-FIXED_TOKENS, SUMMARY_TOKENS = 2_000, 3_000
 TOOLS = {"read": "ReadFile", "edit": "EditFile", "write": "WriteFile", "bash": "Bash"}
 ARGUMENTS = {"path": "file_path", "oldText": "old_string", "newText": "new_string"}
-PI_PAGE_LINES = 2_000
-
-
-class Provider:
-    """Bills as Anthropic does: a prefix is cached only where a request placed a breakpoint."""
-
-    def __init__(self):
-        self.now = 0.0
-        self.bill = 0.0
-        self.summaries = 0
-        self._expiry = {}
-        self._sizes = {}
-
-    def charge(self, request):
-        prefixes = [(hash(request.system), FIXED_TOKENS)]
-        for message in request.messages:
-            if (key := hash(message)) not in self._sizes:
-                self._sizes[key] = count_message(message)
-            prefixes.append((hash((prefixes[-1][0], key)), prefixes[-1][1] + self._sizes[key]))
-        marks = [0, *(index + 1 for index in request.breakpoints)]
-        near = [prefix for mark in marks for prefix in prefixes[max(mark - LOOKBACK_MESSAGES, 0) : mark + 1]]
-        cached = max((size for key, size in near if self._expiry.get(key, 0) > self.now), default=0)
-        self._expiry.update((prefixes[mark][0], self.now + CACHE_SECONDS) for mark in marks)
-        self.bill += READ_PRICE * cached + WRITE_PRICE * (prefixes[-1][1] - cached)
-        return Usage(prefixes[-1][1], 0, cached)
-
-    async def complete(self, request, on_delta):
-        """Only summaries are asked for; the recording has every other reply."""
-        self.summaries += 1
-        self.bill += OUTPUT_PRICE * SUMMARY_TOKENS
-        return Completion(f"<summary>{' note' * SUMMARY_TOKENS}</summary>", usage=self.charge(request))
+LOOKUP_OUTPUT_TOKENS = 60
+NAME_LOOKUP_TOKENS = 600
+UNKNOWN_READ_TOKENS = 1_500
+QUOTED_AT_HAND = 0.8
 
 
 class Files:
     """What the recording shows of each file. A read that contradicts an earlier one is a new version."""
 
     def __init__(self):
-        self._versions = collections.Counter()
-        self._lines = collections.defaultdict(dict)
-        self.reads = collections.defaultdict(list)
+        self._versions = Counter()
+        self._lines = defaultdict(dict)
+        self.reads = defaultdict(list)
 
     def read(self, arguments, text):
-        path, first = arguments["file_path"], int(arguments.get("offset") or 1)
+        """Returns the page as ReadFile gives it, and its facts."""
+        path, offset = arguments.get("file_path", ""), arguments.get("offset")
+        first = max(offset, 1) if isinstance(offset, int) else 1
         lines = dict(enumerate(text.split("\n"), first))
         if any(self._lines[path].get(number, line) != line for number, line in lines.items()):
-            self._bump(path)
+            self.change(path)
         self._lines[path].update(lines)
-        self.reads[path].append((arguments, text))
-        whole = first == 1 and "limit" not in arguments and len(lines) < PI_PAGE_LINES
-        return ResultFacts(
-            read=FileRead(path, str(self._versions[path]), first, max(lines), whole), document=True
-        )
+        whole = first == 1 and not arguments.get("limit") and len(lines) < DEFAULT_LINES
+        read = FileRead(path, str(self._versions[path]), first, max(lines), whole)
+        return numbered(text.encode().split(b"\n"), first), ResultFacts(read=read, document=True)
 
-    def change(self, arguments):
-        path = arguments["file_path"]
-        if "content" in arguments:
-            self.reads[path].append(({"file_path": path}, arguments["content"]))
-        return ResultFacts(
-            changed=FileChange(path, self._bump(path), str(self._versions[path] - 1), None, "")
-        )
-
-    def facts_of_reread(self, arguments, text):
-        path, first = arguments["file_path"], int(arguments.get("offset") or 1)
-        whole = first == 1 and "limit" not in arguments
-        read = FileRead(path, str(self._versions[path]), first, first + text.count("\n"), whole)
-        return ResultFacts(read=read, document=True)
-
-    def _bump(self, path):
+    def change(self, path):
         self._versions[path] += 1
         self._lines[path].clear()
-        return str(self._versions[path])
+        return ResultFacts(
+            changed=FileChange(path, str(self._versions[path]), str(self._versions[path] - 1), None, "")
+        )
 
 
 class Replay:
-    def __init__(self, folder, window, timing):
-        self.provider, self.files = Provider(), Files()
-        self.edits = self.rereads = 0
-        self._seen = set()
-        outputs = Outputs(scratch_home().outputs / "0a1b2c3d", scratch_home())
-        conversation = Conversation(
-            folder, Log(folder / "log", scratch_home()), outputs, lambda: self.provider.now
-        )
-        conversation.append(Header(FORMAT, "replay", "replay"))
-        model = ChosenModel(ModelSettings("recorded"), ModelInfo(window))
-        self.context = Context(conversation, model, CompactionSettings(timing), lambda _: None)
-        self.context.commit(Setup("recorded", " rule" * (FIXED_TOKENS - FRAME_TOKENS), ()))
-        self.compactor = Compactor(
+    def __init__(self, folder, project, window, snip, prices):
+        self.provider, self._files = Provider(prices), Files()
+        self.figures = self.provider.figures
+        self._seen_lines, self._seen_names = set(), set()
+        home = Home(folder)
+        log, outputs = Log(folder / "log", home), Outputs(home.outputs / "0a1b2c3d", home)
+        conversation = Conversation(project, log, outputs, lambda: self.provider.now)
+        conversation.append(Header(FORMAT, "replay", str(project)))
+        model = ChosenModel(ModelSettings("recorded"), replace(self.provider.info, window=window))
+        self.context = Context(conversation, model, CompactionSettings(snip), lambda _: None)
+        self.context.commit(Setup("recorded", " rule" * (provider.FIXED_TOKENS - tokens.FRAME_TOKENS), ()))
+        self._compactor = Compactor(
             self.context, self.provider, lambda _: None, lambda _: asyncio.sleep(0, ""), _raise
         )
 
-    async def play(self, lines):
-        self.compactor.begin_turn()
+    async def play(self, messages):
+        self._compactor.begin_turn()
         calls = {}
-        for at, message in lines:
-            text = _text(message)
-            if message["role"] == "assistant":
-                recorded = [_call(block) for block in message["content"] if block["type"] == "toolCall"]
-                await self._reread_for(recorded)
-                calls = await self._reply(text, recorded)
-            elif message["role"] == "user":
-                self._close_open_calls()
+        self.provider.now = messages[0][0] if messages else 0
+        for at, message in messages:
+            text = _joined(message, "text")
+            if message["role"] == "assistant" and message["content"]:
+                calls = await self._play_reply(message)
+                continue
+            # The next request leaves as soon as the last message before it is there.
+            await self._wait_until(at)
+            if message["role"] == "user":
+                self._see(text)
                 self.context.add_message(UserMessage(text))
-            elif message["role"] == "toolResult" and message["toolCallId"] in calls:
-                self._result(calls.pop(message["toolCallId"]), text, message.get("isError", False))
-            self._seen.update(text.split("\n"))
-            # A request goes out as soon as the message before it is there.
-            self.provider.now = at
+            elif message["role"] == "toolResult" and (call := calls.pop(message["toolCallId"], None)):
+                self._add_result(call, text, message.get("isError", False), message.get("document", False))
+        await self._wait_until(float("inf"))  # nobody comes back
+        self._compactor.cancel_summary("The recording has ended.")
         self.context.conversation.log.close()
+        self.figures["saved_by_snips"] = self.context.conversation.ledger.saved_by_snips
+        return self.figures
 
-    async def _reply(self, text, calls):
-        self._close_open_calls()
-        await self.compactor.make_room()
-        outgoing = self.context.next_request()
-        usage = self.provider.charge(outgoing.request)
-        reply = self.context.add_reply(outgoing, Completion(text, calls=tuple(calls), usage=usage))
-        self._seen.update(line for call in calls for line in _argument_lines(call))
-        await asyncio.sleep(0.001)  # a summary in the background gets its turn
+    async def _wait_until(self, moment):
+        warmer = self._compactor.warmer
+        while (due := warmer.next_refresh) is not None and due < moment:
+            self.provider.now = due
+            await warmer.refresh()
+        self.provider.now = max(self.provider.now, moment)
+
+    async def _play_reply(self, message):
+        """Returns the calls by their recorded ids."""
+        reasoning = _joined(message, "thinking")
+        calls = tuple(_call(block) for block in message["content"] if block["type"] == "toolCall")
+        said = Message(
+            "assistant",
+            _joined(message, "text"),
+            calls=calls,
+            thinking=({"thinking": reasoning},) if reasoning else (),
+        )
+        outgoing, usage = await self._send()
+        if lookups := self._lookups_for(said):
+            self.figures["lookups"] += 1
+            self.provider.bill_output(LOOKUP_OUTPUT_TOKENS)
+            asked = self.context.add_reply(
+                outgoing, Completion("", calls=tuple(call for call, _ in lookups), usage=usage)
+            )
+            for call, (_, text) in zip(asked.calls, lookups, strict=True):
+                self._add_result(call, text, looked_up=True)
+            outgoing, usage = await self._send()
+        self.figures["replies"] += 1
+        self.provider.bill_output(provider.size_of(said))
+        reply = self.context.add_reply(
+            outgoing, Completion(said.text, thinking=said.thinking, calls=calls, usage=usage)
+        )
+        for text in texts_of(said):
+            self._see(text)
         return {call.id: kept for call, kept in zip(calls, reply.calls, strict=True)}
 
-    def _result(self, call, text, failed):
-        arguments, facts = as_object(call.arguments), ResultFacts()
-        if call.name == "Bash":
-            document = not failed and only_prints_files(arguments.get("command", ""))
-            facts = ResultFacts(exit_status=int(failed), document=document)
-        elif call.name in TOOLS.values() and not failed:
-            facts = (
-                self.files.read(arguments, text) if call.name == "ReadFile" else self.files.change(arguments)
+    async def _send(self):
+        self.context.close_lost_calls()
+        await self._compactor.make_room()
+        for _ in range(3):
+            await asyncio.sleep(0)  # a summary in the background gets its turn
+        outgoing = self.context.next_request()
+        return outgoing, self.provider.receive(outgoing.request)
+
+    def _lookups_for(self, said):
+        """Returns the calls, with their results, that fetch what a reply uses and its request lacks."""
+        lookups = {}
+        for edit in (json.loads(call.arguments) for call in said.calls if call.name == "EditFile"):
+            self.figures["edits"] += 1
+            quoted = lines_of(str(edit.get("old_string", ""))) & self._seen_lines
+            fetched = set().union(*map(lines_of, lookups.values()))
+            if sum(
+                self.provider.lines[line] > 0 or line in fetched for line in quoted
+            ) < QUOTED_AT_HAND * len(quoted):
+                self.figures["rereads"] += 1
+                path = edit.get("file_path", "")
+                sources = [read for read in self._files.reads[path] if lines_of(read[1]) & quoted]
+                unknown = (
+                    {"file_path": path, "limit": 120},
+                    _padded("\n".join(sorted(quoted)), UNKNOWN_READ_TOKENS),
+                )
+                arguments, text = sources[-1] if sources else unknown
+                lookups[ToolCall(f"{self.figures['rereads']}", "ReadFile", json.dumps(arguments))] = text
+        used = set().union(*map(names_of, texts_of(said))) & self._seen_names
+        fetched = set().union(*map(names_of, lookups.values()))
+        if gone := sorted(name for name in used - fetched if self.provider.names[name] <= 0):
+            search = ToolCall(
+                f"names{self.figures['replies']}", "Bash", json.dumps({"command": f"grep -r {gone[0]}"})
             )
-        self.context.add_result(Result(call.id, call.name, text, failed, facts=facts))
+            lookups[search] = _padded(" ".join(gone), NAME_LOOKUP_TOKENS)
+        return list(lookups.items())
 
-    def _close_open_calls(self):
-        for call in self.context.view.open_calls:
-            self.context.add_result(Result(call.id, call.name, "Interrupted.", failed=True))
+    def _add_result(self, call, text, failed=False, document=False, looked_up=False):
+        arguments, facts = json.loads(call.arguments), ResultFacts(document=document)
+        if call.name == "ReadFile" and not failed:
+            if not looked_up:
+                self._files.reads[arguments.get("file_path", "")].append((arguments, text))
+            text, facts = self._files.read(arguments, text)
+        elif call.name == "Bash":
+            document = not failed and only_prints_files(str(arguments.get("command", "")))
+            facts = ResultFacts(exit_status=int(failed), document=document)
+        elif call.name in ("EditFile", "WriteFile") and not failed:
+            facts = self._files.change(arguments.get("file_path", ""))
+        result = Result(call.id, call.name, text, failed, facts=facts)
+        if facts.read and (looked_up or len(text) > SPILL_CHARS):
+            self.context.conversation.append(result)  # whole, as ReadFile gives it in pages
+        else:
+            self.context.add_result(result)
+        self._see(self.context.view.live[-1].message.text)
 
-    async def _reread_for(self, calls):
-        """Charges a round if a line that an edit quotes has left, or EditFile would want a fresh read."""
-        for edit in (as_object(call.arguments) for call in calls if call.name == "EditFile"):
-            self.edits += 1
-            path, quoted = edit.get("file_path"), set(edit.get("old_string", "").split("\n")) & self._seen
-            gone = quoted - self._lines_in_context()
-            if not self.files.reads[path] or (not gone and known_version(self.context.view, path)):
-                continue
-            self.rereads += 1
-            reads = reversed(self.files.reads[path])
-            arguments, text = max(reads, key=lambda read: len(quoted.intersection(read[1].split("\n"))))
-            text = "\n".join([text, *sorted(quoted.difference(text.split("\n")))])
-            call = ToolCall(f"reread_{self.rereads}", "ReadFile", json.dumps(arguments))
-            await self._reply("", [call])
-            facts = self.files.facts_of_reread(arguments, text)
-            self.context.conversation.append(Result(call.id, call.name, text, facts=facts))
-
-    def _lines_in_context(self):
-        lines = set()
-        for item in self.context.view.live:
-            lines.update(item.message.text.split("\n"))
-            lines.update(line for call in item.message.calls for line in _argument_lines(call))
-        return lines
+    def _see(self, text):
+        self._seen_lines.update(lines_of(text))
+        self._seen_names.update(names_of(text))
 
 
 def _raise(error):
     raise error
 
 
-def _argument_lines(call):
-    return [line for value in as_object(call.arguments).values() for line in str(value).split("\n")]
+def _padded(text, size):
+    return f"{text}\n{' line' * (size - count_tokens(text) - 1)}"
 
 
-def _text(message):
+def _joined(message, kind):
     content = message.get("content", "")
-    return (
-        content if isinstance(content, str) else "\n".join(b["text"] for b in content if b["type"] == "text")
-    )
+    if isinstance(content, str):
+        return content if kind == "text" else ""
+    return "\n".join(block[kind] for block in content if block["type"] == kind)
 
 
 def _call(block):
@@ -219,40 +226,73 @@ def _call(block):
 
 
 def read_recording(path):
+    """Returns the project's folder, and each message with its time."""
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         entries = [json.loads(line) for line in file if line.strip()]
+    project = Path(next((entry["cwd"] for entry in entries if "cwd" in entry), "/project"))
     messages = [entry for entry in entries if entry.get("type") == "message"]
-    # One file may be named by a relative path and by an absolute one, which the real tools resolve.
-    project = next((entry["cwd"] + "/" for entry in entries if "cwd" in entry), "")
-    for entry in messages:
-        for block in entry["message"]["content"] if entry["message"]["role"] == "assistant" else ():
-            if named := block.get("arguments", {}).get("path"):
-                block["arguments"]["path"] = os.path.normpath(str(named).removeprefix(project))
-    return [(datetime.fromisoformat(entry["timestamp"]).timestamp(), entry["message"]) for entry in messages]
+    return project, [
+        (datetime.fromisoformat(entry["timestamp"]).timestamp(), entry["message"]) for entry in messages
+    ]
 
 
-def replay(lines, window):
-    figures = {}
-    for timing in TIMINGS:
-        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, HOME=folder):
-            run = Replay(Path(folder), window, timing)
-            asyncio.run(run.play(lines))
-        bill, summaries = round(run.provider.bill), run.provider.summaries
-        figures |= {f"bill_{timing}": bill, f"summaries_{timing}": summaries}
-        print(f"{timing:9}{bill:14,}  summaries {summaries}, re-reads {run.rereads}")
-    return figures | {"rereads": run.rereads, "edits": run.edits}
+def play(recording, window, snip, prices):
+    """Returns the figures of one recording under one setting."""
+    # Each text is counted once, however often it is replayed.
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(tokens, "count_tokens", count_tokens):
+        return asyncio.run(Replay(Path(folder), recording[0], window, snip, prices).play(recording[1]))
 
 
-def main():
+def compare(recordings, window, openai=False):
+    """Prints a line for each recording, and returns the pooled figures."""
+
+    def run(snip, prices):
+        return [play(recording, window, snip, prices) for recording in recordings.values()]
+
+    baselines = {prices: run("never", prices) for prices in (["openai"] if openai else ["5m", "1h"])}
+    cache = min(baselines, key=lambda prices: sum(figures["bill"] for figures in baselines[prices]))
+    baseline, auto = baselines[cache], run("auto", "openai" if openai else "5m")
+    rows = dict(zip(recordings, zip(baseline, auto, strict=True), strict=True))
+    worst = min(rows, key=lambda name: _ratio(*rows[name]))
+    rows["all"] = pooled_baseline, pooled = _pool(baseline), _pool(auto)
+    for name, (before, after) in rows.items():
+        bills = (
+            f"baseline {before['bill']:12,.0f}  auto {after['bill']:12,.0f}  {_ratio(before, after):5.2f}x"
+        )
+        print(f"{name:14} {bills}  look-ups {before['lookups']} and {after['lookups']} in {after['replies']}")
+    print(f"Baseline: `snip: never`, {cache} cache. Worst: {worst}: {_ratio(*rows[worst]):.2f}x.")
+    bills = {"bill_baseline": round(pooled_baseline["bill"]), "bill_auto": round(pooled["bill"])}
+    return bills | {name: pooled[name] for name in ("lookups", "replies", "rereads", "edits")}
+
+
+def _pool(runs):
+    pooled = Counter()
+    for figures in runs:
+        pooled.update(figures)
+    return pooled
+
+
+def _ratio(baseline, auto):
+    return baseline["bill"] / auto["bill"] if auto["bill"] else 1.0
+
+
+def main(argv=None):
     parser = argparse.ArgumentParser(prog="make replay", description=__doc__)
-    parser.add_argument("recording", type=Path, help=".jsonl or .jsonl.gz")
+    parser.add_argument("recording", type=Path, help="a .jsonl or .jsonl.gz file, or a folder of them")
     parser.add_argument("--window", type=int, default=200_000)
-    options = parser.parse_args()
-    try:
-        lines = read_recording(options.recording)
-    except (OSError, ValueError, KeyError) as error:
-        sys.exit(f"{options.recording} is not a recording in pi's format: {error!r}")
-    print(json.dumps(replay(lines, options.window)))
+    parser.add_argument(
+        "--openai", action="store_true", help="use OpenAI's prices and cache, not Anthropic's"
+    )
+    options = parser.parse_args(argv)
+    given, recordings = options.recording, {}
+    for path in sorted([*given.glob("*.jsonl"), *given.glob("*.jsonl.gz")]) if given.is_dir() else [given]:
+        try:
+            recordings[path.name] = read_recording(path)
+        except (OSError, ValueError, KeyError, AttributeError, EOFError) as error:
+            sys.exit(f"{path} is not a recording in pi's format: {error!r}")
+    if not any(messages for _, messages in recordings.values()):
+        sys.exit(f"{given} holds no recorded messages.")
+    print(json.dumps(compare(recordings, options.window, options.openai)))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def context(project):
 
 
 def snip(context, index, **changes):
-    change = markers.snipped(context.view.live[index], context.outputs)
+    change = markers.dropped(context.view.live[index], context.outputs)
     return entries.Rewrite("auto", (replace(change, message=replace(change.message, **changes)),))
 
 
@@ -70,7 +70,7 @@ def test_a_commit_is_on_disk_before_it_is_announced_and_starts_an_epoch(context)
     on_disk, epoch = [], context.view.epoch
     context.conversation.on_append = lambda *_: on_disk.append(context.conversation.log.path.read_text())
     context.commit(snip(context, 2))
-    assert "Stale output snipped" in on_disk[0]
+    assert "Dropped by the user" in on_disk[0]
     assert context.view.epoch == epoch + 1
     assert [index for index, item in enumerate(context.view.live) if item.message.thinking] == [1]
 
@@ -87,7 +87,7 @@ def test_whatever_is_committed_nothing_is_lost_and_a_resume_agrees(context, proj
             pass
     assert 0 < committed < 60
     live = {item.id: item for item in context.view.live}
-    transcripts = "".join(path.read_text() for path in context.outputs.folder.glob("transcript*"))
+    transcripts = "".join(path.read_text() for path in context.outputs.folder.glob("*"))
     assert [live[item.id].message for item in (originals[0], *originals[-2:])] == [
         item.message for item in (originals[0], *originals[-2:])
     ]
@@ -96,7 +96,7 @@ def test_whatever_is_committed_nothing_is_lost_and_a_resume_agrees(context, proj
             assert item.original in transcripts
         elif live[item.id].message.text != item.message.text:
             text = live[item.id].message.text
-            assert item.original in (text if text.startswith("<restored") else saved_file(text).read_text())
+            assert item.original in (text if "<restored" in text else saved_file(text).read_text())
 
     resumed = resume_conversation(project, scratch_home(), context.conversation.id)
     resumed.log.close()

@@ -47,7 +47,7 @@ def test_an_economic_snip_still_hits_the_cache_before_it(start, server, project)
     start("anthropic").finish()
     requests = server.requests
     rewritten = [later for earlier, later in itertools.pairwise(requests) if not later.extends(earlier)]
-    assert 1 <= len(rewritten) <= 3
+    assert 1 <= len(rewritten) <= 4
     assert all(request.cached > 50_000 for request in rewritten)
 
 

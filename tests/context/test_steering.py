@@ -7,13 +7,15 @@ from tests.support.conversations import play, printing, prose, saved_file
 from tests.support.engine import SUMMARY
 from tests.support.model_server import say
 
+CONFIG = {"model": "anthropic/claude-sonnet-5-5", "compaction": {"snip": "pressure"}}
+
 
 @pytest.fixture
 def engine(start, server, project):
     """Sixteen results of 2,000 tokens, in a window of 64,000."""
     server.window = 64_000
     play(server, [printing(project, 2_000, seed) for seed in range(16)])
-    engine = start("anthropic", config={"model": "anthropic/claude-sonnet-5-5"})
+    engine = start("anthropic", CONFIG)
     engine.finish("The first prompt.")
     engine.results = [event.item_id for event in engine.all(events.ToolFinished)]
     return engine
@@ -25,7 +27,7 @@ def next_request(engine, start, server):
 
     def send():
         engine.close()
-        start("anthropic", config={"model": "anthropic/claude-sonnet-5-5"}, continue_latest=True).finish()
+        start("anthropic", CONFIG, continue_latest=True).finish()
         return server.requests[-1].text
 
     return send
@@ -77,6 +79,19 @@ def test_a_restored_item_is_pinned(engine, next_request):
     assert engine.steer("restore", engine.results[0]).tokens_freed < -1_500
     assert engine.steer("snip").refusal == "Nothing is stale now."
     assert prose(2_000, 0) in next_request()
+
+
+@pytest.mark.parametrize("action", ["restore", "pin"])
+def test_one_item_comes_back_from_a_summary_and_an_undo_does_not_double_it(engine, server, action):
+    engine.compact()
+    assert not engine.steer(action, engine.results[1]).refusal
+    (row,) = (item for item in engine.listing() if item.item_id == engine.results[1])
+    assert (row.state, row.pinned, row.reason) == ("live", True, "Pinned")
+    engine.finish()
+    assert prose(2_000, 1) in server.requests[-1].text and prose(2_000, 2) not in server.requests[-1].text
+    assert not engine.steer("uncompact").refusal
+    engine.finish()
+    assert server.requests[-1].text.count(prose(2_000, 1)) == 1
 
 
 def test_a_summary_can_be_edited(engine, next_request):

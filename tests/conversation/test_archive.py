@@ -78,7 +78,7 @@ def test_a_branch_that_a_rewind_left_is_found_exported_and_reopened(context, pro
     context.commit(entries.Rewind(add_turn(context, "A kestrel.")))
     add_turn(context, "A heron.")
     assert [match.title for match in search.find(conversation, "KESTREL").matches] == ["user (rewound)"]
-    assert "A kestrel." in export(conversation, project, scratch_home(), "").read_text()
+    assert "A kestrel." in export(conversation, project, scratch_home(), "", str).read_text()
     for expected in ("A kestrel.", "A heron."):
         (branch,) = conversation.left_branches()
         context.commit(entries.RewindUndo(branch.rewind_id))

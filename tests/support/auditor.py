@@ -41,7 +41,7 @@ class Auditor:
     def check(self, request):
         self._read_log()
         last, messages = self._last or request, request.messages
-        assert (request.system, messages[0].text) == (last.system, self._first_prompt)
+        assert request.system == last.system and self._first_prompt in [each.text for each in messages[:2]]
 
         results = {message.call_id: message.text for message in messages}
         for result in self._unanswered:

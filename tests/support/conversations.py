@@ -64,11 +64,15 @@ def hostile_plan(context, chance):
     """What a careless strategy might propose: any item, any cut, and markers that lose things."""
     view = context.view
     item = chance.choice(list(view.items.values()))
-    change = chance.choice([markers.snipped, markers.dropped])(item, context.outputs)
+    change = replace(markers.dropped(item, context.outputs), state=chance.choice(["snipped", "dropped"]))
     damage = chance.choice([{}, {}, {}, {"text": ""}, {"calls": ()}, {"call_id": "x"}, {"role": "user"}])
     rewrite = entries.Rewrite("auto", (replace(change, message=replace(change.message, **damage)),))
     summary = plan_summary(context, "A hostile summary.", len(view.live) - 1, "auto", "digest")
+    start = chance.randrange(len(view.live))
+    run = [each.id for each in view.live[start : start + chance.randint(1, 6)]]
+    path = context.outputs.home.shorten(context.outputs.fold_path(run[0], run[-1]))
     others = [
+        entries.Rewrite("auto", (), folds=(entries.Fold(tuple(run), f"Folded: {path}"),)),
         replace(summary, cut=item.id),
         entries.Restore((item.id,)),
         entries.Pin((item.id,), chance.random() < 0.5),
