@@ -36,7 +36,7 @@ class Losses:
             for path in map(os.path.realpath, self._paths(target)):
                 if not os.path.lexists(path) and path.endswith(_LOG_ENDINGS):
                     self._policy.own_logs.add(path)
-                elif Path(path).is_file() and self._first_uncovered(path):
+                elif os.path.lexists(path) and Path(path).is_file() and self._first_uncovered(path):
                     return path
         return None
 
@@ -133,7 +133,7 @@ class Losses:
         *sources, last = reversed(operands) if "-t" in command.texts else operands
         for target in map(os.path.realpath, self._paths(last)):
             mirrors = any(text.startswith("--del") for text in command.texts)
-            if mirrors or not Path(target).is_dir():
+            if mirrors or not os.path.isdir(target):  # noqa: PTH112 (Path raises for a long name)
                 yield target
             for source in (path for word in sources for path in self._paths(word)):
                 if command.program == "mv" and not is_inside(target, self._policy.work_folders):
@@ -194,7 +194,7 @@ def _find_destroys(command: Command) -> bool:
 
 def _collisions(source: Path, target: Path) -> Iterator[str]:
     """Yields the files that copying `source` to `target` would overwrite."""
-    if source.is_dir() and target.is_dir() and not source.is_symlink():
+    if all(map(os.path.isdir, (source, target))) and not source.is_symlink():
         with suppress(OSError):
             for child in source.iterdir():
                 yield from _collisions(child, target / child.name)

@@ -23,6 +23,9 @@ _RUNS_PROGRAMS = re.compile(
     | (?: core\.worktree | diff\.external | diff\..*\.(?:command|textconv) | gpg\.(?:.*\.)?program
         | remote\..*\.promisor | extensions\.partialclone ) (?:\n|\Z)"""
 )
+_DUMPS = frozenset(
+    {"blame", "annotate", "archive", "format-patch", "diff-tree", "whatchanged", "fast-export"}
+)
 _SUMMARIES = frozenset({"--stat", "--shortstat", "--numstat", "--name-only", "--name-status", "--no-patch"})
 
 
@@ -41,8 +44,8 @@ def git_may_run_programs(folder: str) -> bool:
 def printed_by_git(arguments: list[str], folder: str) -> list[str]:
     """The files whose content a read-only git command would print."""
     subcommand, *rest = arguments
-    if subcommand in ("diff", "show", "cat-file") and _names_blob(rest, folder):
-        raise UnknownFilesError
+    if subcommand in ("diff", "show", "cat-file") and _has_object("blob", rest, folder):
+        raise UnknownFilesError  # a hash does not say which file it is
     wants_patch = any(re.match(r"-(?!-)\w*[puU]|--(?:patch|unified|word-diff|check)", word) for word in rest)
     by_default = subcommand in ("diff", "show") and not _SUMMARIES & set(rest)
     if subcommand not in ("diff", "show", "log") or not (wants_patch or by_default):
@@ -60,10 +63,29 @@ def printed_by_git(arguments: list[str], folder: str) -> list[str]:
     return [f"{top.strip() or folder}/{name.strip()}" for name in set(names.split("\0")[:-1])]
 
 
-def _names_blob(arguments: list[str], folder: str) -> bool:
-    """Whether an argument names a file's content by its hash or a tag, which does not say whose it is."""
+def dumped_by_git(arguments: list[str], folder: str) -> list[str]:
+    """Returns the tracked files that a git command besides diff, show and log may print from history."""
+    subcommand, *rest = arguments
+    operands = [word for word in rest if not word.startswith("-")]
+    paths = [word for word in operands if os.path.lexists(Path(folder, word))]
+    if subcommand == "grep":  # its first operand is the pattern, and any other that is no path is a revision
+        dumps = "--cached" in rest or _has_object("commit", operands[1:], folder)
+    else:
+        dumps = subcommand in _DUMPS or (subcommand == "stash" and operands[:1] == ["show"] and "-p" in rest)
+    if not dumps:
+        return []
+    if git_may_run_programs(folder):
+        raise UnknownFilesError
+    return [
+        f"{folder}/{name}"
+        for name in output_of(["git", "ls-files", "-z", "--", *paths], folder).split("\0")[:-1]
+    ]
+
+
+def _has_object(kind: str, arguments: list[str], folder: str) -> bool:
+    """Whether one of the arguments names a git object of this kind."""
     names = "".join(f"{word}^{{}}\n" for word in arguments if not word.startswith("-") and ":" not in word)
-    return bool(names) and "blob" in output_of(
+    return bool(names) and kind in output_of(
         ["git", "cat-file", "--batch-check=%(objecttype)"], folder, names
     ).split("\n")
 

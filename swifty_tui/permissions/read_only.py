@@ -143,7 +143,7 @@ def as_read_only(command: Command) -> ReadOnlyCommand | None:
 
 def known_part_of_git(command: Command) -> Command | None:
     """Returns a git command that shows files, without the words that would make it more than reading."""
-    words = [word for word in command.words if word.text != "--no-pager" and word.kind != "dynamic"]
+    words = [word for word in command.words if word.kind != "dynamic"]
     if len(words) < 2 or words[1].text not in ("diff", "show", "log", "cat-file"):
         return None
     known = Command("", tuple(words[:2]))

@@ -11,6 +11,7 @@ from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
 from swifty_tui.permissions.losses import Losses
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.printed_files import (
+    dumped_by_git,
     git_may_run_programs,
     printed_by_git,
     searched_files,
@@ -115,13 +116,17 @@ class FileJudge:
                     self._policy.read(path, anywhere=True)
                     for path in self._named_paths(word, must_know=False)[-1:]
                 )
-        if known := read_only.known_part_of_git(command):
-            try:
-                if not self.is_harmless(known) and known.texts[1] in ("show", "log", "cat-file"):
+        git = Command("", (command.words[0], *_from_subcommand(command)))
+        try:
+            if known := read_only.known_part_of_git(git):
+                if not self.is_harmless(known) and known.texts[1] != "diff":
                     raise UnknownFilesError
                 yield from self._by_printed_files(known)
-            except UnknownFilesError:
-                yield self._unknown("git")
+            elif len(git.words) > 1:
+                for folder in self._expander.existing_folders():
+                    yield self._policy.read_all(dumped_by_git(git.texts[1:], folder))
+        except UnknownFilesError:
+            yield self._unknown("git")
 
     def _by_printed_files(self, git: Command) -> Iterator[Verdict]:
         for folder in self._expander.existing_folders() if self.is_harmless(git) else ():
@@ -191,6 +196,14 @@ class FileJudge:
         for start in self._expander.existing_folders():
             for target in filter(os.path.isdir, [start] if here else named):
                 yield from searched_files(command.program, reading, target, start)
+
+
+def _from_subcommand(git: Command) -> tuple[Word, ...]:
+    """Returns the words after git's own options."""
+    at = 1
+    while at < len(git.words) and git.words[at].text.startswith("-"):
+        at += 2 if git.words[at].text in ("-c", "-C") else 1
+    return git.words[at:]
 
 
 def _file_words(command: Command, reading: ReadOnlyCommand | None) -> list[Word]:

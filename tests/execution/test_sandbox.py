@@ -241,7 +241,12 @@ async def test_git_reads_work_although_a_tracked_secret_is_hidden(project, home,
     )
     assert status == 0, output
     assert output.startswith(" M src/a.txt\ndiff") and "+y" in output and "Start" in output
-    assert await succeeding(runner(folder), ["git add .", "git branch new", "rm -r .git"]) == []
+    assert (
+        await succeeding(
+            runner(folder), ["git grep x -- '*.npmrc'", "git add .", "git branch new", "rm -r .git"]
+        )
+        == []
+    )
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,12 @@ def test_what_can_be_undone_or_what_the_sandbox_stops_needs_no_question(judge):
             "for f in src/*.py; do rm $f; done",
             "git clean -nx",
         ),
-        *("git status && git diff && git log -p", "cp -n a.txt app.db", "touch ~/library/new"),
+        *(
+            "git status && git diff && git log -p",
+            "cp -n a.txt app.db",
+            "touch ~/library/new",
+            f"cp a.txt {'x' * 300} > {'y' * 300}",
+        ),
     ]
     assert lines_without("allow", judge(), lines, sandbox=True) == {}
     assert all(verdict(judge(), line, sandbox=True).confined for line in lines)

@@ -274,6 +274,23 @@ def test_git_is_asked_about_when_it_would_print_a_secret_under_another_name(shop
     assert effect(permissions(shop, "auto"), line, sandbox=sandbox) == "ask"
 
 
+def test_the_sandbox_does_not_open_gits_copies_of_a_secret(shop):
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Start")
+    judge = permissions(shop, "auto")
+    asked = ["git grep x HEAD", "git grep --cached x", "git blame HEAD -- .env", "git archive HEAD | tar -xO"]
+    asked += ["git -c a.b=c log -p --minimal", "git format-patch --stdout --root"]
+    assert lines_without("ask", judge, asked, sandbox=True) == {}
+    free = [
+        "git grep -n x",
+        "git grep x HEAD -- src",
+        "git blame -L1,1 a.txt",
+        "git check-ignore .env",
+        "git",
+    ]
+    assert lines_without("allow", judge, free, sandbox=True) == {}
+
+
 PIECES = [
     *(
         "mark",
@@ -298,21 +315,25 @@ PIECES = [
 ]
 
 
-@settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.randoms(use_true_random=True))
-def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path, chance):
+def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path):
     """Random lines are judged, and those that pass are given to the real shell."""
     (tmp_path / "mark").write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
     (tmp_path / "mark").chmod(0o755)
     environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     default, denying = permissions(shop), permissions(shop, "auto", deny=["Bash(mark *)"])
-    for _ in range(30):
-        line = chance.choice(["echo ", "ls", "cat "]) + "".join(
-            chance.choices(PIECES, k=chance.randint(2, 8))
-        )
-        if "mark" in line and "allow" in (effect(default, line), effect(denying, line, sandbox=True)):
+    passed = []
+
+    @settings(max_examples=1000, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(st.sampled_from(["echo ", "ls", "cat "]), *[st.lists(st.sampled_from(PIECES), max_size=5)] * 2)
+    def check(program, before, after):
+        line = "".join([program, *before, "mark", *after])
+        if "allow" in (effect(default, line), effect(denying, line, sandbox=True)):
+            passed.append(line)
             subprocess.run([SHELL, "-c", line], cwd=shop, env=environment, input=b"", capture_output=True)
-            assert not (tmp_path / "ran").exists(), repr(line)
+            assert not (tmp_path / "ran").exists()
+
+    check()
+    assert len(passed) > 50
 
 
 WORDS = [

@@ -1,7 +1,7 @@
 """Keeps git working in a sandbox that hides some of the files that it tracks.
 
 Git would take such a file for changed, and `git diff` would stop at it. So the sandbox shows a copy of the
-index in which those files are marked as unchanged.
+index in which those files are marked to be skipped.
 """
 
 import asyncio
@@ -19,10 +19,10 @@ from swifty_tui.execution.sandbox.probe import run_confined
 
 TIMEOUT_SECONDS = 10
 # The arguments are the index, its copy and the hidden paths. It fails if none of them is tracked.
-MARK_UNCHANGED = """index=$1 copy=$2; shift 2
+MARK_SKIPPED = """index=$1 copy=$2; shift 2
 git --literal-pathspecs ls-files -z -- "$@" > "$copy.names" && [ -s "$copy.names" ] &&
 cp -p "$index" "$copy" &&
-GIT_INDEX_FILE=$copy git update-index --assume-unchanged -z --stdin < "$copy.names"
+GIT_INDEX_FILE=$copy git update-index --skip-worktree -z --stdin < "$copy.names"
 """
 
 
@@ -50,7 +50,7 @@ class IndexStandIn:
                 status = await run_confined(
                     backend,
                     dataclasses.replace(policy, writable=(*policy.writable, self._folder)),
-                    [SHELL, "-c", MARK_UNCHANGED, "mark", str(index), str(copy), *hidden],
+                    [SHELL, "-c", MARK_SKIPPED, "mark", str(index), str(copy), *hidden],
                     cwd=self._root,
                     environment=environment,
                     timeout=TIMEOUT_SECONDS,

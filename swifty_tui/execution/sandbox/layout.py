@@ -103,7 +103,7 @@ class Layout:
         ruled = [path for path in self._rules.restricted_folders() if is_inside(path, visible)]
         for root in dict.fromkeys([*installed, *ruled, *given, *work]):
             usual: Access = "write" if is_inside(root, work) else "read"
-            access = self._access(root + "/" * Path(root).is_dir())
+            access = self._access(root + "/" * os.path.isdir(root))  # noqa: PTH112 (Path raises if it is closed)
             if access not in (usual, "write"):
                 found[root] = access
             is_scanned_with_work = usual == "write" and root not in work

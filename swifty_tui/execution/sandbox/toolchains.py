@@ -75,8 +75,8 @@ def _installation(programs: Path, home: Home) -> Path:
 def _base_pythons(virtual_environment: Path) -> Iterator[Path]:
     """Yields the Python behind a virtual environment, as its link names it and as it really is."""
     link = virtual_environment / "bin/python"
-    with suppress(OSError, RuntimeError):  # no such environment, or a loop of links
-        if (virtual_environment / "pyvenv.cfg").is_file():
+    with suppress(OSError):  # its Python is a copy, not a link
+        if (virtual_environment / "pyvenv.cfg").is_file() and link.exists():
             while not (target := link.readlink()).is_absolute() and link.parent / target != link.resolve():
                 link = link.parent / target
             # A command could have rewritten the link, so it must lead to what is plainly a Python.

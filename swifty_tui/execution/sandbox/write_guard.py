@@ -143,7 +143,7 @@ def _serve(listener: int, stopped: int, calls: dict[int, _Call], policy: Sandbox
     poll.register(stopped, select.POLLIN)
     try:
         while poll.poll() == [(listener, select.POLLIN)]:
-            with contextlib.suppress(FileNotFoundError):  # the caller has been killed meanwhile
+            with contextlib.suppress(FileNotFoundError, InterruptedError):  # a signal came first
                 request = fcntl.ioctl(listener, _RECEIVE, bytes(_REQUEST.size))
                 request_id, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
                 try:
