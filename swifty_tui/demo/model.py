@@ -6,21 +6,24 @@ import json
 from collections.abc import Callable, Sequence
 
 from swifty_tui.config.schema import ModelSettings
-from swifty_tui.demo.script import REPEATED_STEPS, SUMMARY, Step
+from swifty_tui.demo.script import ASIDE, REPEATED_STEPS, SUMMARY, Step
 from swifty_tui.llm.interface import Completion, Delta, Message, ModelInfo, Request, ToolCall, Usage
 from swifty_tui.llm.tokens import count_message, count_tokens, count_tool
+from swifty_tui.protocol.commands import Command
 
 WINDOW = 24_000
 PAUSE_SECONDS = 0.8
 CHARS_A_SECOND = 220
 CHUNK_CHARS = 12
+# Requests that are no step of the script, each known by words that only it has.
+SIDE_ANSWERS = {"<summary>": SUMMARY, "has a side question": ASIDE}
 
 
 class ScriptedModel:
     """Streams each step in turn, and reports tokens and a cache as a provider would. `pace` scales pauses."""
 
-    def __init__(self, steps: Sequence[Step], press_compact: Callable[[], None], pace: float) -> None:
-        self._press_compact = press_compact
+    def __init__(self, steps: Sequence[Step], send: Callable[[Command], None], pace: float) -> None:
+        self._send = send
         self._pace = pace
         self._steps = itertools.chain(steps, itertools.cycle(REPEATED_STEPS))
         self._call_numbers = itertools.count(1)
@@ -40,13 +43,14 @@ class ScriptedModel:
 
     async def complete(self, request: Request, on_delta: Callable[[Delta], None]) -> Completion:
         await asyncio.sleep(PAUSE_SECONDS * self._pace)
-        if "<analysis>" in request.messages[-1].text:
-            await self._stream(SUMMARY, on_delta)
-            return Completion(SUMMARY)
+        for sign, answer in SIDE_ANSWERS.items():
+            if sign in request.messages[-1].text:
+                await self._stream(answer, on_delta)
+                return Completion(answer)
         step = next(self._steps)
         await self._stream(step.text, on_delta)
-        if step.compacts:
-            self._press_compact()
+        if step.sends:
+            self._send(step.sends)
         calls = [
             ToolCall(f"call_{next(self._call_numbers)}", name, json.dumps(values))
             for name, values in step.calls

@@ -26,6 +26,12 @@ def total(items: list[Item]) -> int:
     return total
 '''
 
+DISCOUNT = '''\
+def discounted(cents: int) -> int:
+    """Takes 10% off an order of $50 or more."""
+    return cents * 9 // 10 if cents >= 5000 else cents
+'''
+
 TESTS = """\
 import unittest
 
@@ -46,6 +52,7 @@ def build_shop(folder: Path) -> None:
     (folder / "prices").mkdir(parents=True)
     (folder / "cart.py").write_text(CART)
     (folder / "test_cart.py").write_text(TESTS)
+    (folder / "CHANGES.md").write_text("# Changes\n\n")
     orders = [
         f"order {number} {chance.choice(GOODS)} quantity={chance.randint(1, 4)} charged_for=1\n"
         for number in range(10_000, 17_000)

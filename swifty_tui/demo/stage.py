@@ -14,26 +14,30 @@ from swifty_tui.demo.shop import build_shop
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.thread import EngineThread
 from swifty_tui.llm.interface import Model
-from swifty_tui.protocol.commands import Compact, Prompt
+from swifty_tui.protocol.commands import Prompt
 
+# The commands need their rules only where there is no sandbox.
+ALLOWED = (f"Bash({RUN_TESTS})", "Bash(echo *)", "mcp__tracker__*(*)")
 SETTINGS = {
     "model": "scripted demo",
-    "permission_mode": "acceptEdits",
-    "permissions": [
-        {"rule": rule, "effect": "allow"} for rule in (f"Bash({RUN_TESTS})", "mcp__tracker__*(*)")
-    ],
+    "permission_mode": "auto",
+    "permissions": [{"rule": rule, "effect": "allow"} for rule in ALLOWED],
     "mcp_servers": {"tracker": {"command": sys.executable, "args": ["-m", "swifty_tui.demo.mcp_server"]}},
 }
 
 
 @contextmanager
 def staged(
-    environment: Mapping[str, str], interactive: bool = True, pace: float = 1.0, steps: Sequence[Step] = STEPS
+    environment: Mapping[str, str],
+    interactive: bool = True,
+    pace: float = 1.0,
+    steps: Sequence[Step] = STEPS,
+    prompt: str = PROMPT,
 ) -> Iterator[tuple[EngineOptions, EngineThread]]:
     def make_model(_: Mapping[str, str]) -> Model:
         from swifty_tui.demo.model import ScriptedModel
 
-        return ScriptedModel(steps, lambda: engine.send(Compact()), pace)
+        return ScriptedModel(steps, engine.send, pace)
 
     with tempfile.TemporaryDirectory(prefix="swifty-demo-") as name:
         home = Home(Path(name).resolve())
@@ -52,6 +56,6 @@ def staged(
             scripted=True,
         )
         engine = EngineThread(options)
-        if interactive:
-            engine.send(Prompt(PROMPT))
+        if interactive and prompt:
+            engine.send(Prompt(prompt))
         yield options, engine

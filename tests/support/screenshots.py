@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from swifty_tui.config.schema import Config
-from swifty_tui.demo.script import FIX, RUN_TESTS, Step, call, plan, read
+from swifty_tui.demo.script import DISCOUNT_PLAN, FIX, NOTE_CHANGE, RUN_TESTS, Step, call, read, todos
 from swifty_tui.demo.shop import REGIONS
 from swifty_tui.demo.stage import staged
 from swifty_tui.ui.app import SwiftyApp
@@ -18,20 +18,21 @@ from tests.support.ui import Driver
 
 FOLDER = Path(__file__).parents[2] / "screenshots"
 STORY = (
-    Step("", (plan(1),)),
+    Step("", (todos(1),)),
     *(Step("", (read(f"prices/{region}.csv"),)) for region in REGIONS),
     Step("", (call("Bash", command="cat orders.log"),)),
     Step("The prices are sound, but the log shows every order charged for **one piece**."),
-    Step("", (read("cart.py"),)),
-    Step("", (FIX, call("Bash", command=RUN_TESTS), plan(3))),
+    Step("", (read("cart.py"), call("Bash", command=RUN_TESTS))),
+    Step("", (FIX, call("Bash", command=NOTE_CHANGE), call("Bash", command=RUN_TESTS), todos(3))),
     Step("Fixed: `total` ignored `quantity`. Both tests pass."),
+    Step("", (call("ProposePlan", plan=DISCOUNT_PLAN),)),
 )
 
 
 @asynccontextmanager
 async def played(theme, size):
-    with staged(os.environ, pace=0, steps=STORY) as (launch, backend):
-        app = SwiftyApp(backend, Config(theme=theme), launch.project, launch.home, launch.environment)
+    with staged(os.environ, pace=0, steps=STORY) as (options, backend):
+        app = SwiftyApp(backend, Config(theme=theme), options.project, options.home, options.environment)
         try:
             async with app.run_test(size=size) as pilot:
                 screen = Driver(pilot)
@@ -63,14 +64,24 @@ async def save(screen, name, text):
 
 async def main():
     os.environ.pop("NO_COLOR", None)
-    async with played("swifty-dark", (120, 42)) as screen:
-        await save(screen, "chat", "Ticket 41")
+    async with played("swifty-dark", (120, 46)) as screen:
+        await save(screen, "chat", "Changed files")
         await screen.press("f2")
         await save(screen, "inspector", "System prompt")
         await screen.press("escape", "f3", "enter")
         await save(screen, "server", "list_tickets")
     async with played("swifty-light", (80, 24)) as screen:
         await save(screen, "small-light", "Both tests pass")
+    async with played("swifty-dark", (100, 30)) as screen:
+        await screen.press("f6")
+        await screen.see("1 of 2")
+        await screen.press("down")
+        await save(screen, "diff", "2 of 2")
+        await screen.press("escape")
+        await screen.type("/mode plan", "enter")
+        await screen.see("plan · ")
+        await screen.type("Plan a discount for large orders.", "enter")
+        await save(screen, "plan", "enter chooses")
 
 
 if __name__ == "__main__":
