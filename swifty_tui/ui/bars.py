@@ -7,10 +7,10 @@ from textual.content import Content
 from textual.timer import Timer
 
 from swifty_tui.base.paths import Home
-from swifty_tui.protocol.events import ConversationOpened, Event, FilesChanged, StatusChanged
+from swifty_tui.protocol.events import Event, StatusChanged
 from swifty_tui.protocol.values import ChangedFile, Status
 from swifty_tui.ui.link import listen
-from swifty_tui.ui.panels.changes import totals
+from swifty_tui.ui.panels.changes import follow_changes, totals
 from swifty_tui.ui.text import WARNING, one_line
 from swifty_tui.ui.widgets import Hint, TextRows, clickable, hint_line, spread
 
@@ -59,21 +59,20 @@ class Header(TextRows):
         self._project = project
         self._status: Status | None = None
         self._changed: Sequence[ChangedFile] = ()
+        self._follow_changes = follow_changes(self._show_changes)
         self.shows_changes = False  # while their panel is folded
 
     def on_mount(self) -> None:
         listen(self, self._follow)
 
     def _follow(self, event: Event) -> None:
-        match event:
-            case StatusChanged(status):
-                self._status, self._project = status, Path(status.project)
-            case FilesChanged(files):
-                self._changed = files
-            case ConversationOpened():
-                self._changed = ()
-            case _:
-                return
+        self._follow_changes(event)
+        if isinstance(event, StatusChanged):
+            self._status, self._project = event.status, Path(event.status.project)
+            self.refresh()
+
+    def _show_changes(self, files: Sequence[ChangedFile]) -> None:
+        self._changed = files
         self.refresh()
 
     def _labels(self) -> Iterator[Content]:

@@ -11,6 +11,8 @@ from typing import Any, get_args
 from msgspec.structs import replace
 from textual.screen import Screen
 
+from swifty_tui.base.masking import secret_values
+from swifty_tui.config.models import configured_keys
 from swifty_tui.config.schema import Config, ConfigError
 from swifty_tui.protocol import commands
 from swifty_tui.protocol.values import Match, PermissionMode, SlashCommand
@@ -43,6 +45,7 @@ class Controls:
         self.keymap = Keymap(config.keys)
         self.screen = MainScreen(self, self.keymap, project, guard)
         self.screen.prompt.show_status(config.permission_mode, config.model)  # until the engine has started
+        self.screen.prompt.history.masker.add([*configured_keys(config), *secret_values(app.environment)])
 
     def begin(self, message: str, pick_conversation: bool) -> None:
         """Submits the command line's message. It waits in the prompt until a conversation is picked."""

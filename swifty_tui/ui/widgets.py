@@ -4,11 +4,22 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.geometry import Size
 from textual.style import Style
 from textual.widget import Widget
+
+# Gives Textual's one-line fields the keys that move and delete by a word in the prompt.
+WORD_KEYS = [
+    Binding(keys, f"app.simulate_key('{same_as}')", show=False)
+    for keys, same_as in (
+        ("alt+b,alt+left", "ctrl+left"),
+        ("alt+f,alt+right", "ctrl+right"),
+        ("alt+backspace", "ctrl+w"),
+    )
+]
 
 
 class TextRows(Widget):

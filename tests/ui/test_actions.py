@@ -65,6 +65,14 @@ async def test_quick_presses_of_shift_tab_all_count():
         assert [command.mode for command in ui.backend.commands] == ["acceptEdits", "plan"]
 
 
+async def test_a_configured_key_that_is_typed_stays_out_of_the_history(home):
+    async with drive(whole_app(READY, api_key="plain-words-as-a-key")) as ui:
+        await ui.type("Is plain-words-as-a-key right?", "enter")
+    (saved,) = [path.read_text() for path in home.rglob("prompts.jsonl")]
+    assert "right?" in saved
+    assert "plain-words" not in saved
+
+
 async def test_what_each_line_sends():
     lines = {
         "/model x high": [commands.SwitchModel("x"), commands.SetEffort("high")],

@@ -25,7 +25,7 @@ async def after(line, *opening, respond=engine):
     [
         ("/rewind", "discounts", commands.PreviewRewind(9), 3),
         ("/context", "System prompt", commands.ReadItem(-1), 3),
-        ("/resume", "decimals", commands.ResumeConversation("a"), 1),
+        ("/resume", "decimals", commands.ResumeConversation("c"), 1),
         ("/fork", "discounts", commands.Fork(), 1),
         ("/model", "small", commands.SwitchModel("openai/my-model"), 1),
         ("/effort", "in use", commands.SetEffort(""), 1),
@@ -96,6 +96,13 @@ async def test_the_first_message_is_sent_once_a_conversation_is_picked():
         await ui.until(lambda: ui.backend.sent(commands.Prompt))
         assert ui.backend.commands[1:] == [commands.ResumeConversation("b"), commands.Prompt("Go on")]
         assert ui.draft == ""
+
+
+async def test_a_field_moves_by_words_as_the_prompt_does():
+    async with after("/find") as ui:
+        await ui.type("one two")
+        await ui.press("alt+b", "x")
+        await ui.see("one xtwo")
 
 
 async def test_a_fork_can_start_before_an_earlier_message():

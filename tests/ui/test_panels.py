@@ -163,6 +163,8 @@ async def test_changed_files_are_listed_or_counted_until_another_conversation_op
         await ui.emit(events.DiffShown("conversation", CHANGED))
         await ui.see("total = 0")
         await ui.press("escape")
+        await ui.emit(events.ConversationOpened(READY.status.conversation_id))  # a rewind
+        assert "D old_cart.py" in ui.text()
         await ui.pilot.resize_terminal(80, 24)
         await ui.see("3 files +2 −2")
         await ui.emit(events.ConversationOpened("next"))

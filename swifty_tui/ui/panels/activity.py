@@ -42,8 +42,8 @@ class CallRow(NamedTuple):
 
 
 def _duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f}ms" if seconds else ""
+    if seconds < 1:  # the room is better spent on the subject
+        return ""
     return f"{seconds:.1f}s" if seconds < 10 else format_seconds(seconds)
 
 

@@ -1,6 +1,6 @@
 """The files that the conversation has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -42,6 +42,21 @@ def draw_file(file: ChangedFile, width: int) -> Content:
     return spread(left, counts, width)
 
 
+def follow_changes(show: Callable[[Sequence[ChangedFile]], None]) -> Callable[[Event], None]:
+    """Returns a listener that shows the changed files. They start afresh with another conversation."""
+    open_id = ""
+
+    def follow(event: Event) -> None:
+        nonlocal open_id
+        if isinstance(event, FilesChanged):
+            show(event.files)
+        elif isinstance(event, ConversationOpened) and event.conversation_id != open_id:
+            open_id = event.conversation_id
+            show(())
+
+    return follow
+
+
 class FileMenu(Menu[ChangedFile]):
     FOCUS_ON_CLICK = False  # when its diff is closed, the keyboard is still with the prompt
 
@@ -57,15 +72,13 @@ class ChangesPanel(Panel):
         yield from (self.heading, self.menu)
 
     def on_mount(self) -> None:
-        listen(self, self._follow)
+        listen(self, follow_changes(self._show))
 
-    def _follow(self, event: Event) -> None:
-        if isinstance(event, FilesChanged | ConversationOpened):
-            files = event.files if isinstance(event, FilesChanged) else ()
-            self.menu.set_rows(files)
-            self.heading.set_note(str(len(files)))
-            self.styles.max_height = len(files) + 1
-            self.display = bool(files)
+    def _show(self, files: Sequence[ChangedFile]) -> None:
+        self.menu.set_rows(files)
+        self.heading.set_note(str(len(files)))
+        self.styles.max_height = len(files) + 1
+        self.display = bool(files)
 
     def on_menu_chosen(self, chosen: Menu.Chosen) -> None:
         self.post_message(DialogRequested(chosen.row))

@@ -19,7 +19,7 @@ from swifty_tui.ui.chat.viewport import Blocks
 from swifty_tui.ui.document import FittedView
 from swifty_tui.ui.menu import Menu
 from swifty_tui.ui.text import counted
-from swifty_tui.ui.widgets import Hint, hint_line
+from swifty_tui.ui.widgets import WORD_KEYS, Hint, hint_line
 
 # The rows of the screen that are neither the question's text nor its options: bars, borders, some chat.
 RESERVED_ROWS = 9
@@ -56,6 +56,7 @@ class QuestionBox(VerticalGroup):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
+        *WORD_KEYS,
     ]
     TEXT_SHARE = 0.5  # of the terminal's height
     PLACEHOLDER = ""

@@ -65,6 +65,10 @@ class ResumePicker(SearchPicker[Branch]):
             else:
                 self._all = as_tree(others)
             self.found(event.query, self._all)
+            if self._all and not self.typed:  # enter goes to the latest, even if that is a fork
+                self.menu.index = self._all.index(
+                    max(self._all, key=lambda branch: branch.conversation.modified)
+                )
 
     def words_of(self, row: Branch) -> str:
         return f"{row.conversation.name} {row.conversation.title} {row.conversation.conversation_id}"

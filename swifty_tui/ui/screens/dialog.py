@@ -14,7 +14,7 @@ from swifty_tui.protocol.commands import Command
 from swifty_tui.protocol.events import Event
 from swifty_tui.ui.link import app_of, listen, send
 from swifty_tui.ui.textual_patches import bindings_of
-from swifty_tui.ui.widgets import Hint, TextRows, hint_line
+from swifty_tui.ui.widgets import WORD_KEYS, Hint, TextRows, hint_line
 
 Result = TypeVar("Result")
 
@@ -52,6 +52,7 @@ class Dialog(ModalScreen[Result], inherit_bindings=False):
         Binding("ctrl+c", "copy_or_close", show=False),
         Binding("tab", "app.focus_next", show=False),
         Binding("shift+tab", "app.focus_previous", show=False),
+        *WORD_KEYS,
     ]
 
     def __init__(self, title: str = "", *, full: bool = False, asks: Command | None = None) -> None:

@@ -141,7 +141,7 @@ def _sources(status: Status, home: Home) -> Iterator[Passage]:
         yield from (GAP, prose("Loaded", "bold"))
         yield from (labelled(kind, ", ".join(paths)) for kind, paths in loaded.items())
     if unused := [source for source in sources if source.unused]:
-        yield from (GAP, prose("Seen, and not used in full", "bold"))
+        yield from (GAP, prose("Seen, but not used", "bold"))
         yield from (labelled(one_line(one.kind), f"{place(one.path)}: {one.unused}") for one in unused)
 
 

@@ -21,10 +21,12 @@ from swifty_tui.ui.text import DONE, DROPPED, PINNED, SNIPPED, SPILLED, counted,
 from swifty_tui.ui.widgets import Hint, TextRows, hint_line, spread
 
 BAR_CELLS = 6
+KIND_CELLS = 8
 MARGIN_CELLS = 4
 REASON_FROM = 110  # the width from which a row has a column for its reason
 
 _GLYPHS = {"spilled": SPILLED, "snipped": SNIPPED, "dropped": DROPPED, "summarised": "≡"}
+_SHORT_KINDS = {"instructions": "instr."}
 _CHANGES = (
     events.ItemsMarked,
     events.Compacted,
@@ -141,7 +143,7 @@ class Inspector(Dialog[None]):
         if cells := _reason_cells(self._list.size.width - 2):
             right = f"{'why':<{cells}} {right}"
         room = max(0, self._list.size.width - len(right))
-        self._head.show(Content.styled(f"    {'kind':<13}item".ljust(room) + right, "$text-muted"))
+        self._head.show(Content.styled(f"    {'kind':<{KIND_CELLS}}item".ljust(room) + right, "$text-muted"))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._show_head)
@@ -150,7 +152,7 @@ class Inspector(Dialog[None]):
         gone = item.state in ("snipped", "dropped", "summarised")
         left = Content.assemble(
             (f"{DONE} " if item.item_id in self._selected else "  ", "bold $primary"),
-            (f"{item.kind:<13}", "$text-muted"),
+            (_SHORT_KINDS.get(item.kind, item.kind).ljust(KIND_CELLS), "$text-muted"),
             (one_line(item.title), "$text-muted" if gone else ""),
         )
         state = f"{PINNED} pinned" if item.pinned else f"{_GLYPHS.get(item.state, ' ')} {item.state}"
