@@ -59,5 +59,5 @@ def build_shop(folder: Path) -> None:
     ]
     (folder / "orders.log").write_text("".join(orders))
     for region in REGIONS:
-        rows = [f"{chance.choice(GOODS)}-{size},{chance.randrange(300, 9_000, 50)}\n" for size in range(215)]
+        rows = [f"{chance.choice(GOODS)}-{size},{chance.randrange(300, 9_000, 50)}\n" for size in range(290)]
         (folder / "prices" / f"{region}.csv").write_text("article,cents\n" + "".join(rows))
