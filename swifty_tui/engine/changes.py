@@ -35,7 +35,6 @@ Writer = Literal["agent", "user"]
 Check = Callable[[str, int], Awaitable[Continuation | None]]
 
 WRITING = ("write", "shell", "external")
-MAX_STEP_DIFF_CHARS = 60_000  # it is stored in the log
 MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
 MAX_ALL_UPDATES_CHARS = 8_000
 UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
@@ -95,15 +94,16 @@ class Changes:
     async def start_turn(self) -> None:
         """Takes a snapshot while the model thinks. That also turns checkpoints on again, if it can."""
         self.turn_files = ()
-        await self.catch_up()
+        await self.catch_up(retry=False)
         if not self._background:
             self._in_background(lambda: self._checkpoint(retry=True))
         self._turn_start = self.mark()
 
-    async def catch_up(self) -> None:
+    async def catch_up(self, retry: bool = True) -> None:
         """Records what a job, or a step that was cut off, has changed so far."""
         if self._writer and not self._steps:
-            await self._checkpoint()
+            with suppress(StorageError):  # whatever must write to the log next will say so
+                await self._checkpoint(retry)
 
     async def ready_for(self, action: Action) -> None:
         """Waits until it is known whether checkpoints work, since the permissions depend on that."""
@@ -150,7 +150,7 @@ class Changes:
         """Returns the diff of a call and its hooks, without that of an edit, which has its own."""
         if not (changes := await self._since(mark, output.facts.changed, by)):
             return ""
-        return _joined(await asyncio.to_thread(self.diffs.changed_files, changes, MAX_STEP_DIFF_CHARS))
+        return await asyncio.to_thread(self.diffs.joined, changes)
 
     async def with_updates(self, mark: int, output: ToolOutput, context: Context) -> ToolOutput:
         """Adds to a result what the call and its hooks have changed in files that the model has read."""
@@ -340,15 +340,3 @@ async def uninterrupted(work: Coroutine[Any, Any, T]) -> T:
     finally:
         if not task.done():
             await asyncio.wait([task])
-
-
-def _joined(files: tuple[ChangedFile, ...]) -> str:
-    """Joins as many diffs as fit, and counts the rest."""
-    text = ""
-    for shown, file in enumerate(files):
-        room = MAX_STEP_DIFF_CHARS - len(text)
-        if len(file.diff) > room:
-            start = file.diff[:room].rpartition("\n")[0] + "\n" if not text else ""
-            return f"{text}{start}\\ /diff shows the rest, in {len(files) - shown:,} more files\n"
-        text += file.diff
-    return text

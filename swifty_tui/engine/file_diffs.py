@@ -18,6 +18,10 @@ from swifty_tui.protocol.values import ChangedFile
 MAX_DIFFED_BYTES = 2 << 20  # of one file
 MAX_DIFFED_FILES = 1000
 MAX_TOTAL_CHARS = 8 << 20
+# A step's diff is stored in the log.
+MAX_STEP_CHARS = 40_000
+MAX_STEP_FILES = 300
+TOO_MUCH = "Too much changed to show it here"
 
 
 class FileDiffs:
@@ -51,6 +55,16 @@ class FileDiffs:
                 max_chars -= len(file.diff)
         return tuple(files)
 
+    def joined(self, changes: Mapping[Path, Sequence[Change]]) -> str:
+        """Returns one diff for a step. A file whose lines do not fit is only named."""
+        files, parts, room = self.changed_files(changes, MAX_STEP_CHARS), [], MAX_STEP_CHARS
+        for file in files[:MAX_STEP_FILES]:
+            fits = len(file.diff) <= room
+            parts.append(file.diff if fits else f"{_header(file.path)}\\ {TOO_MUCH}\n")
+            room -= len(parts[-1])
+        more = len(files) - MAX_STEP_FILES
+        return "".join(parts) + (f"\\ {more:,} more files changed\n" if more > 0 else "")
+
     def line_counts(self, changes: Mapping[Path, Sequence[Change]]) -> tuple[ChangedFile, ...]:
         """Like `changed_files` without the diffs, and quick when it is asked again."""
         files: list[ChangedFile] = []
@@ -63,11 +77,11 @@ class FileDiffs:
         return tuple(files)
 
     def diff(self, path: Path, before: State, after: State) -> str:
-        return self._header(path) + self._hunks(path, before, after)
+        return _header(self.name(path)) + self._hunks(path, before, after)
 
     def remark(self, path: Path, text: str) -> str:
         """Returns a diff that only says why it has no lines."""
-        return f"{self._header(path)}\\ {text}\n"
+        return f"{_header(self.name(path))}\\ {text}\n"
 
     def _sum_up(self, changes: Sequence[Change], with_diff: bool) -> ChangedFile | None:
         path = changes[0].path
@@ -79,14 +93,12 @@ class FileDiffs:
             if not (before and after):
                 status = "added" if after else "deleted"
             if not with_diff:
-                return ChangedFile(
-                    self.name(path), status, diff=self.remark(path, "Too much changed to show")
-                )
+                return ChangedFile(self.name(path), status, diff=self.remark(path, TOO_MUCH))
             hunks = "".join(map(self._hunks_of_run, self._history.runs(changes)))
         except MissingCopyError:
             return ChangedFile(self.name(path), "modified", diff=self.remark(path, "Its copies were pruned"))
         added, removed = hunks.count("\n+"), hunks.count("\n-")
-        return ChangedFile(self.name(path), status, added, removed, self._header(path) + hunks)
+        return ChangedFile(self.name(path), status, added, removed, _header(self.name(path)) + hunks)
 
     def _hunks_of_run(self, run: Sequence[Change]) -> str:
         try:
@@ -108,8 +120,9 @@ class FileDiffs:
             hunks = "\\ Changed in a way that cannot be shown\n"
         return _mode_remark(before, after) + hunks
 
-    def _header(self, path: Path) -> str:
-        return f"--- a/{self.name(path)}\n+++ b/{self.name(path)}\n"
+
+def _header(name: str) -> str:
+    return f"--- a/{name}\n+++ b/{name}\n"
 
 
 def _as_file(state: State) -> State:

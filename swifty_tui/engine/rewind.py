@@ -17,7 +17,7 @@ from swifty_tui.conversation import entries
 from swifty_tui.conversation.entries import RestoredFile, RewindStarted, UserMessage
 from swifty_tui.conversation.item import Item
 from swifty_tui.engine.changes import Changes, uninterrupted
-from swifty_tui.engine.file_diffs import MAX_DIFFED_FILES
+from swifty_tui.engine.file_diffs import MAX_DIFFED_FILES, TOO_MUCH
 from swifty_tui.engine.file_history import Change, EditedFile, is_byproduct, is_folder
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.prompt_builder import reminder
@@ -103,6 +103,8 @@ class Rewinder:
         )
         plan = (lambda: self._plan(item.id)) if command.files else lambda: _Plan([], [])
         restored = await self._carry_out(record, going_back, plan, command.overwrite_user_edits)
+        if command.files and self._changes.checkpoints.protection.state == "off":
+            self._front_end.warn("Checkpoints are off, so what commands changed may still be there.")
         if going_back:
             self._front_end.emit(PromptReturned(typed_text(item)))
         elif restored:
@@ -221,11 +223,7 @@ class Rewinder:
 
     def _describe(self, target: _Target, with_diff: bool) -> FileRestore:
         diffs, (path, present, earlier, edited_by_user, _) = self._changes.diffs, target
-        diff = (
-            diffs.diff(path, present, earlier)
-            if with_diff
-            else diffs.remark(path, "Too much changed to show")
-        )
+        diff = diffs.diff(path, present, earlier) if with_diff else diffs.remark(path, TOO_MUCH)
         name = diffs.name(path) + ("/" if is_folder(earlier or present) else "")
         return FileRestore(name, diff, earlier is None, edited_by_user)
 

@@ -130,7 +130,8 @@ def test_a_huge_change_gives_a_bounded_diff(start, server, home):
     shown = engine.last(events.ToolFinished).diff
     assert len(shown) < 61_000
     assert "Too large to show" in shown
-    assert "more files" in shown.splitlines()[-1]
+    assert shown.count("\n+++ b/") == 300
+    assert "1 more files" in shown.splitlines()[-1]
 
 
 @pytest.mark.parametrize("formatter", ["command", "hook", "verify", "task"])

@@ -176,7 +176,7 @@ def test_edits_are_rewound_where_checkpoints_are_off(start, server, project, tmp
     server.script(call("ReadFile", file_path="a"), edit, write, "Done.")
     engine = start()
     engine.finish()
-    rewind(engine)
+    assert "what commands changed may still be there" in rewind(engine)
     assert (read_tree(project), outside.exists()) == (before, False)
     undo(engine)
     assert ((project / "a").read_text(), outside.read_text()) == ("two\n", "far")
@@ -226,6 +226,19 @@ def test_a_command_does_not_run_if_a_full_disk_has_just_cost_it_its_checkpoint(s
     run_commands(engine, server, "rm mine")
     rewind(engine)
     assert (project / "mine").read_text() == "only copy"
+
+
+def test_a_command_whose_second_checkpoint_failed_is_undone_once_there_is_room(start, server, project):
+    (project / "a").write_text("one")
+    server.script(call("Bash", command="echo two > a; echo ready; sleep 60"))
+    engine = start()
+    engine.ask(commands.Prompt("Go."), events.ToolProgressed)
+    with pytest.MonkeyPatch.context() as disk:
+        fill_disk(disk, store, 0)
+        engine.ask(commands.Interrupt(), events.TurnFinished)
+    assert engine.last(events.StatusChanged).status.checkpoints.state == "off"
+    rewind(engine, overwrite=True)
+    assert (project / "a").read_text() == "one"
 
 
 @pytest.mark.parametrize(("module", "writes"), [(store, 0), (restore, 0), (restore, 2)])
