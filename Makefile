@@ -23,7 +23,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 replay: $(VENV)/.runtime
-	@$(BIN)/python -m tests.benchmarks.replay "$(RECORDING)" --window "$(or $(WINDOW),200000)"
+	@$(BIN)/python -m tests.benchmarks.replay "$(RECORDING)" --window "$(or $(WINDOW),200000)" $(ARGS)
 
 screenshots: $(VENV)/.dev
 	$(BIN)/python -m tests.support.screenshots

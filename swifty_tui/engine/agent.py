@@ -147,6 +147,7 @@ class Agent:
         except StorageError:
             self._emit(events.ReplyLost())
             raise
+        self.compactor.warmer.start()
         return completion
 
     async def _go_on_with(self, message: UserMessage) -> None:

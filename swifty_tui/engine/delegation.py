@@ -9,7 +9,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.conversation.archive import start_conversation
 from swifty_tui.conversation.conversation import Conversation
-from swifty_tui.conversation.entries import Entry, Expense, FileChanged, Reply, Result, UserMessage
+from swifty_tui.conversation.entries import Entry, Expense, FileChanged, Refresh, Reply, Result, UserMessage
 from swifty_tui.conversation.narration import Narrator
 from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.front_end import FrontEnd
@@ -50,6 +50,7 @@ async def run_task(
         raise ToolError(f"The task is unfinished. {error}") from error
     finally:
         agent.compactor.cancel_summary("The task ended.")
+        agent.compactor.warmer.stop()
         conversation.log.close()
     return agent.answer
 
@@ -66,7 +67,7 @@ class _Relay:
         self._narrator = Narrator(parent.project)
 
     def entry(self, entry_id: int, entry: Entry) -> None:
-        if isinstance(entry, Reply | Expense) and entry.cost:
+        if isinstance(entry, Reply | Expense | Refresh) and entry.cost:
             self._parent.append(Expense("delegated task", entry.cost))
         elif isinstance(entry, Result) and entry.facts.changed:
             self._parent.append(FileChanged(entry.facts.changed))

@@ -31,6 +31,8 @@ from swifty_tui.protocol.commands import Command
 from swifty_tui.protocol.values import Job, PermissionMode
 from swifty_tui.tools.builtin.jobs import BackgroundJobs
 
+PROBE_SECONDS = 2
+
 
 async def serve(
     options: EngineOptions, model: Model, queue: asyncio.Queue[Command | None], emit: Emit
@@ -42,6 +44,14 @@ async def serve(
         service.receive(command)
     running.cancel()
     await asyncio.wait([running])
+
+
+async def _has_sandbox(options: EngineOptions) -> bool:
+    """Says whether to offer the model a way out of the sandbox. A slow probe is not waited for."""
+    try:
+        return (await asyncio.wait_for(probe_sandbox(options.environment), PROBE_SECONDS)).state == "on"
+    except TimeoutError:
+        return True
 
 
 class _Service:
@@ -108,8 +118,7 @@ class _Service:
         conversation = first_conversation(options, self._front_end)
         stack.callback(conversation.log.close)
         loaded, extensions = await settle_configuration(options, model, self._front_end)
-        sandbox = await probe_sandbox(options.environment)
-        self._runtime = Runtime(options, loaded, extensions, model, has_sandbox=sandbox.state == "on")
+        self._runtime = Runtime(options, loaded, extensions, model, await _has_sandbox(options))
         mode = first_mode(conversation, loaded.config, options)
         self._session = await self._make_session(
             conversation, resumed_choice(conversation, options.flags), mode
@@ -219,7 +228,9 @@ class _Service:
             case commands.DraftInstructions():
                 session.submit(commands.Prompt(prompt("init"), shown="/init"))
             case commands.Interrupt():
-                await session.turns.interrupt()
+                await session.interrupt()
+            case commands.AskAside():
+                await session.ask_aside(command.question)
             case commands.TakeBack():
                 session.turns.inbox.take_back()
             case commands.SetPermissionMode():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from swifty_tui.base.text import first_line
 from swifty_tui.context import steering
+from swifty_tui.context.aside import ask_aside
 from swifty_tui.context.context import ChosenModel, Context
 from swifty_tui.context.inspection import Inspection
 from swifty_tui.conversation import entries
@@ -113,6 +114,7 @@ class Session:
         )
         self._server_user = ServerUser(front_end, self.context, self.presenter.show_servers)
         self._probing: asyncio.Task[None] | None = None
+        self._aside: asyncio.Task[None] | None = None
 
     def open(self) -> None:
         self._claim_servers()
@@ -133,7 +135,9 @@ class Session:
         self._plans.withdraw()
         if self._probing:
             self._probing.cancel()
+        await self._end_aside()
         await self.turns.interrupt()
+        self._agent.compactor.warmer.stop()
         await self.changes.close()
         self._runtime.servers.detach(self._server_user)
 
@@ -141,6 +145,19 @@ class Session:
         self._plans.withdraw()
         self._remember_settings()
         self.turns.submit(entry)
+
+    async def interrupt(self) -> None:
+        """Ends the side question if one is being answered, and otherwise the turn."""
+        if not await self._end_aside():
+            await self.turns.interrupt()
+
+    async def ask_aside(self, question: str) -> None:
+        await self._end_aside()
+        front_end = self._front_end
+        self._aside = asyncio.create_task(
+            ask_aside(self.context, self._runtime.model, front_end.clean(question), front_end.emit)
+        )
+        await asyncio.sleep(0)  # once it has begun, even a cancelled one is answered
 
     def rename(self, name: str) -> None:
         self.conversation.append(entries.Named(first_line(self._front_end.clean(name), NAME_CHARS)))
@@ -208,6 +225,12 @@ class Session:
         self._front_end.emit(replace(end, refused=self._approver.take_refused()))
         if self.permissions.mode == "plan" and end.outcome == "finished" and not self.turns.inbox:
             self._plans.offer(end.text)
+
+    async def _end_aside(self) -> bool:
+        if not (self._aside and self._aside.cancel()):
+            return False
+        await asyncio.wait([self._aside])
+        return True
 
     def _claim_servers(self) -> None:
         """Makes this the session that gets the servers' questions."""

@@ -1,10 +1,12 @@
 """Names, forks, and what the user adds to a message."""
 
+import threading
+
 import pytest
 
 from swifty_tui.protocol import commands, events
 from swifty_tui.protocol.values import Attachment
-from tests.support.model_server import call
+from tests.support.model_server import call, say
 from tests.support.sandbox import require_sandbox
 from tests.support.tools import png
 
@@ -82,3 +84,21 @@ def test_hooks_are_told_the_mode_and_change_nothing_in_plan_mode(start, server, 
     start(config={"permission_mode": "plan", "hooks": {"after_tool": [hook], "stop": [hook]}}).finish()
     assert (project / "a").read_text() == "as it was"
     assert '"permission_mode": "plan"' in (tmp_path / "told").read_text()
+
+
+def test_a_side_question_leaves_nothing_in_the_context(engine, server):
+    engine.finish("First.")
+    assert engine.ask(commands.AskAside("Why so?"), events.AsideAnswered).text == "Done."
+    engine.finish("Second.")
+    first, aside, second = server.requests
+    assert aside.extends(first) and second.extends(first) and "Why so?" not in second.text
+
+
+def test_an_interrupt_ends_a_side_question_and_not_the_turn(engine, server):
+    held = threading.Event()
+    server.script(say("Working.", hold=held), say("Because", hold=threading.Event()))
+    engine.ask(commands.Prompt("Go on."), events.TextStreamed)
+    engine.ask(commands.AskAside("Why so?"), events.AsideStreamed)
+    assert engine.ask(commands.Interrupt(), events.AsideAnswered).failed
+    held.set()
+    assert engine.wait(events.TurnFinished).outcome == "finished"
