@@ -8,22 +8,20 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from swifty_tui.base.text import first_line
 from swifty_tui.context.context import Context
 from swifty_tui.context.kernel import pinned_tokens
 from swifty_tui.context.snip.verdicts import Verdicts
 from swifty_tui.context.warmer import keeps_warm_until
 from swifty_tui.conversation.entries import Reply, Result, Summary
 from swifty_tui.conversation.item import Item
+from swifty_tui.conversation.narration import title_of
 from swifty_tui.conversation.view import View
 from swifty_tui.llm.interface import ToolCall, ToolSpec
 from swifty_tui.llm.tokens import FRAME_TOKENS, count_tokens, count_tool
 from swifty_tui.protocol.events import ContextListed, ItemRead
 from swifty_tui.protocol.values import ContextItem, Gauge, ItemState
-from swifty_tui.tools.arguments import shown_call
 
 RESTORED_ID = -2  # the fixed parts count down from here; -1 is a call that is not in the log
-TITLE_CHARS = 120
 HISTORY_POINTS = 64
 
 
@@ -84,7 +82,7 @@ class Inspection:
             for part_id, part in self._parts.items()
         ]
         gone = [item for item in view.items.values() if not view.is_live(item.id)]
-        calls, restored = self._calls(), self._restored()
+        calls, restored, project = self._calls(), self._restored(), self._context.conversation.project
         verdicts = self._context.snipper.verdicts(self._context.budget)
         for item in (*view.live, *gone):
             tokens = round(item.tokens * ratio) if view.is_live(item.id) else 0
@@ -93,7 +91,14 @@ class Inspection:
             age, reason = view.rounds - item.round, _reason(item, state, verdicts)
             rows.append(
                 ContextItem(
-                    item.id, _kind(item), _title(item, calls), tokens, age, state, item.pinned, reason
+                    item.id,
+                    _kind(item),
+                    title_of(item.entry, calls, project),
+                    tokens,
+                    age,
+                    state,
+                    item.pinned,
+                    reason,
                 )
             )
             if restored and item is view.summary:
@@ -108,7 +113,7 @@ class Inspection:
         item = self._view.items.get(item_id)
         if not item:
             return ItemRead(item_id, "Not found", "This item is no longer part of the conversation.")
-        title = _title(item, self._calls())
+        title = title_of(item.entry, self._calls(), self._context.conversation.project)
         if item.spill:
             return ItemRead(item_id, title, item.entry.text, item.spill.path)
         return ItemRead(
@@ -166,20 +171,3 @@ def _kind(item: Item) -> Literal["summary", "user", "note", "reply", "result"]:
         case Result():
             return "result"
     return "note" if item.speaker in ("note", "continuation") else "user"
-
-
-def _title(item: Item, calls: dict[str, ToolCall]) -> str:
-    match item.entry:
-        case Summary(summary=text):
-            pass
-        case Result(name=name, call_id=call_id):
-            _, arguments = shown_call(calls[call_id])
-            words = [
-                value for value in (arguments.get("file_path"), *arguments.values()) if isinstance(value, str)
-            ]
-            text = " ".join([name, *words[:1]])
-        case Reply(text=text, calls=made):
-            text = text.strip() or "calls " + ", ".join(call.name for call in made)
-        case message:
-            text = message.shown or message.text
-    return first_line(text, TITLE_CHARS)

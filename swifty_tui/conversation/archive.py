@@ -57,7 +57,10 @@ def resume_conversation(project: Path, home: Home, wanted: str) -> Conversation:
 def fork_conversation(conversation: Conversation, before_item: int | None = None) -> Conversation:
     """Opens a copy, as it is now or as it was before one of its messages. They share saved outputs."""
     data = b"".join(conversation.log.read().splitlines(keepends=True)[:before_item])
-    return _open_copy(data, conversation.project, conversation.outputs.home)
+    fork = _open_copy(data, conversation.project, conversation.outputs.home)
+    if name := conversation.ledger.name:
+        fork.append(Named(f"{name} (fork)"))
+    return fork
 
 
 def list_conversations(project: Path | None, home: Home, query: str = "") -> Iterator[ConversationRow]:

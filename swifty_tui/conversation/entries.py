@@ -17,12 +17,13 @@ NO_FACTS = ResultFacts()
 
 
 class Announced(Record):
-    """What notes have told the model so far about deferred tools, skills and plan mode."""
+    """What notes have told the model so far about deferred tools, skills, plan mode and the sandbox."""
 
     deferred_tools: dict[str, tuple[str, ...]] = field(default_factory=dict)
     skills: str = ""
     plan_mode: bool = False
     in_full: str = ""  # all of it in words, for a summary to repeat
+    sandbox: str = ""  # the last note about the sandbox
 
 
 class Stamped(Tagged, kw_only=True, omit_defaults=True):

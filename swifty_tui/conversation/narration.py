@@ -1,11 +1,12 @@
 """The person's view of a conversation: the same events for an entry whether it is new or resumed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from swifty_tui.base.text import first_line
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.item import Item, first_state
@@ -14,6 +15,8 @@ from swifty_tui.protocol import events
 from swifty_tui.protocol.values import ItemMark
 from swifty_tui.tools.arguments import shown_call
 from swifty_tui.tools.builtin import label_call
+
+TITLE_CHARS = 120
 
 
 class Narrator:
@@ -51,6 +54,20 @@ class Narrator:
                 yield events.SummaryEdited(entry.item_id, entry.summary)
             case entries.SummaryUndo():
                 yield events.CompactionUndone(entry.item_id)
+
+
+def title_of(entry: entries.Content, calls: Mapping[str, ToolCall], project: Path) -> str:
+    """Names an item in one line, for a list."""
+    match entry:
+        case entries.Summary(summary=text):
+            pass
+        case entries.Result(name=name):
+            text = f"{name} {label_call(name, shown_call(calls[entry.call_id])[1], project).subject}"
+        case entries.Reply():
+            text = entry.text.strip() or "calls " + ", ".join(call.name for call in entry.calls)
+        case entries.UserMessage():
+            text = entry.shown or entry.text
+    return first_line(text, TITLE_CHARS)
 
 
 def mark_of(item: Item) -> ItemMark:

@@ -10,6 +10,7 @@ from swifty_tui.base.text import first_line
 from swifty_tui.conversation import entries
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.item import as_text, message_of, speaker_of, spill_of
+from swifty_tui.conversation.narration import title_of
 from swifty_tui.conversation.repair import read_line
 from swifty_tui.protocol.events import Found
 from swifty_tui.protocol.values import Match
@@ -23,13 +24,17 @@ def find(conversation: Conversation, query: str) -> Found:
     """Finds the first match in each message and saved output, also in the branches that rewinds left."""
     left = dict(line for branch in conversation.left_branches() for line in branch.entries)
     everything = dict(conversation.timeline) | left
+    replies = (entry for entry in everything.values() if isinstance(entry, entries.Reply))
+    calls = {call.id: call for reply in replies for call in reply.calls}
     matches: list[Match] = []
     for entry_id in sorted(everything, reverse=True) if query.strip() else ():
         entry = everything[entry_id]
         if isinstance(entry, entries.Content) and (place := _place_in_entry(entry, query)):
             if len(matches) == MAX_MATCHES:
                 return Found(query, tuple(matches), more=True)
-            title = speaker_of(entry) + (" (rewound)" if entry_id in left else "")
+            named = isinstance(entry, entries.Result)
+            title = title_of(entry, calls, conversation.project) if named else speaker_of(entry)
+            title += " (rewound)" if entry_id in left else ""
             matches.append(Match(entry_id, title, place[1], place[0]))
     return Found(query, tuple(matches))
 

@@ -74,7 +74,7 @@ def test_a_read_stays_while_its_file_is_touched_or_a_name_that_only_it_holds_is_
         work(context, 2, f"grep {name}")
     assert context.view.snipped_tokens
     assert [row(context, item_id).state for item_id in (touched, quoted)] == ["live", "live"]
-    assert row(context, touched).reason.startswith("Last used 2 rounds ago")
+    assert row(context, touched).reason.startswith("Last used 2 rounds ago, and kept for")
 
 
 def test_what_was_given_to_work_from_stays_through_any_number_of_turns(context):

@@ -50,9 +50,11 @@ def test_a_conversation_is_found_by_its_name_and_by_its_content(context, project
 def test_a_fork_goes_its_own_way_from_now_or_from_a_message(context, project):
     add_turn(context, "One.")
     second = add_turn(context, "Two.")
+    context.conversation.append(entries.Named("Tax"))
     whole, earlier = (archive.fork_conversation(context.conversation, at) for at in (None, second))
     add_turn(open_context(project, conversation=earlier), "Another.")
     assert (prompts(whole), prompts(earlier)) == (["One.", "Two."], ["One.", "Another."])
+    assert archive.resolve_id(project, scratch_home(), "Tax") == context.conversation.id
     assert context.outputs.folder in earlier.output_folders
     assert sorted(row.forked_from for row in listed(project)) == ["", *[context.conversation.id] * 2]
     whole.log.close(), earlier.log.close()
@@ -96,7 +98,7 @@ def test_find_reaches_into_saved_outputs_and_behind_a_summary(context, monkeypat
     context.commit(plan_summary(context, "Short.", len(context.view.live) - 1, "manual", "summary"))
     for number in range(9_000, 9_100):
         (match,) = search.find(context.conversation, f"Line {number};").matches
-        assert (match.line, match.excerpt) == (number, f"line {number};")
+        assert (match.title, match.line, match.excerpt) == ("Bash true", number, f"line {number};")
 
 
 def test_an_export_is_private_masked_and_plain(context, project):

@@ -165,7 +165,7 @@ class Snipper:
             or usage.view is not view
             or usage.summary_id != (view.summary.id if view.summary else None)
         ):
-            usage = self._usage = Usage(view)
+            usage = self._usage = Usage(view, self._conversation.project)
         usage.catch_up()
         return usage
 

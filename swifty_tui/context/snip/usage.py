@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 from typing import Literal
 
 from swifty_tui.context.snip.outline import names_in
@@ -17,8 +18,11 @@ from swifty_tui.tools.arguments import as_object
 from swifty_tui.tools.builtin import traits_of
 
 PROSE_FILE = re.compile(r"\.(?:md|mdx|markdown|txt|rst|adoc|org|tex|feature)\b|[ /][A-Z_]{4,}$")
-# Files that a user names in a message because they specify something.
-SPEC_FILE = re.compile(r"[\w.-]{1,100}\.(?:json|ya?ml|html|xml|proto|graphql|csv|sql)\b")
+# Such a file is a specification too, if the user names it.
+DATA_FILE = re.compile(r"\.(?:json|ya?ml|html|xml|proto|graphql|csv|sql)\b")
+FILE_NAME = re.compile(r"\b[\w-]{1,100}(?:\.\w{1,10}){1,3}")
+
+Kind = Literal["prose", "edit", "file", "output"]
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Step:
 
     call: ToolCall
     result_id: int
-    kind: Literal["prose", "file", "output"]
+    kind: Kind
     call_tokens: int
     used: int  # the last round in which the model used it
     turn: int  # the last turn in which it was asked for
@@ -39,7 +43,8 @@ class Step:
 class Usage:
     """The steps in a context. Touching a step's file uses it, as does writing a name that only it holds."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, project: Path) -> None:
+        self._project = project
         self.view = view
         self.summary_id = view.summary.id if view.summary else None
         self.steps: dict[int, list[Step]] = defaultdict(list)  # by the id of their reply
@@ -52,6 +57,7 @@ class Usage:
         self._by_path: dict[str, list[Step]] = defaultdict(list)
         self._by_arguments: dict[tuple[str, str], Step] = {}
         self._named_by_user: set[str] = set()
+        self._authored: set[str] = set()  # the files that the model has written whole
         self._reply: Item | None = None
         self._last_id, self._epoch = -1, view.epoch
 
@@ -92,7 +98,7 @@ class Usage:
         names = self._indexed[item.id][1]
         self.mentions.update(names)
         if item.is_prompt:
-            self._named_by_user.update(SPEC_FILE.findall(item.message.text))
+            self._named_by_user.update(FILE_NAME.findall(item.message.text))
         elif item.message.role == "assistant":
             self._reply = item
             self.written.update(names)
@@ -116,6 +122,8 @@ class Usage:
                 first_read.used, first_read.turn = item.round, item.turn
         elif touched := item.facts.read or item.facts.changed:
             earlier = [other for other in self._by_path[touched.path] if self.view.is_live(other.result_id)]
+            if is_whole_write(item):
+                self._authored.add(touched.path)
             for other in earlier:
                 other.replaced = _replaces(item, self.view.items[other.result_id])
             for other in (*earlier, step):
@@ -128,17 +136,28 @@ class Usage:
             if result.failed:
                 step.failed, self.latest_failure = True, step
 
-    def _kind(self, call: ToolCall, item: Item) -> Literal["prose", "file", "output"]:
-        facts = item.facts
-        if traits_of(call.name).kind == "edit" or facts.changed or (facts.document and item.message.images):
-            return "file"
+    def _kind(self, call: ToolCall, item: Item) -> Kind:
+        facts, traits = item.facts, traits_of(call.name)
+        if traits.kind == "edit":
+            return "file" if traits.replaces_file else "edit"
         if not facts.document:
             return "prose" if facts.discovered else "output"
+        if item.message.images:
+            return "file"
         if not facts.read and facts.exit_status is None:  # a web page, a task's report or an MCP result
             return "prose"
         source = facts.read.path if facts.read else arguments_as_text(call)
-        named = not self._named_by_user.isdisjoint(SPEC_FILE.findall(source))
-        return "prose" if named or PROSE_FILE.search(source) else "file"
+        if not self._named_by_user.isdisjoint(FILE_NAME.findall(source)):
+            return "prose" if PROSE_FILE.search(source) or DATA_FILE.search(source) else "file"
+        # Nobody gave the model what it wrote itself, or the logs and saved outputs outside the project.
+        is_log = (
+            facts.read
+            and source.endswith(".txt")
+            and not (self._project / source).is_relative_to(self._project)
+        )
+        return (
+            "prose" if PROSE_FILE.search(source) and not is_log and source not in self._authored else "file"
+        )
 
 
 def arguments_as_text(call: ToolCall) -> str:

@@ -11,11 +11,13 @@ from swifty_tui.conversation.reads import is_whole_write
 from swifty_tui.tools.builtin import traits_of
 
 # By use, a step is stale once sending it unused has cost this share of what fetching it again would.
-PATIENCE = {"file": 0.15, "output": 0.01}
+# Models often go back to their own edits, and to the files of the turn that is running.
+WORK_PATIENCE, FILE_PATIENCE, OUTPUT_PATIENCE = 0.3, 0.08, 0.01
+LEAST_FILE_ROUNDS = 8
 # A fetch takes one more round, and each fetched token costs about as much as this many cached ones.
 FETCH_PRICE = 12
 # The last rounds and tokens, which always stay.
-RECENT_BY_USE = (6, 3_000)
+RECENT_BY_USE = (4, 3_000)
 RECENT_BY_AGE = (10, RECENT_TOKENS)
 OLD_TURNS = 10
 OLD_CHARS = 2_000
@@ -79,7 +81,7 @@ class Verdicts:
         if step.failed and (step is self._usage.latest_failure or not self._by_use):
             return None, "The latest failure of a command"
         if self._by_use:
-            allowed = PATIENCE[step.kind] * (self._size / (item.tokens + step.call_tokens) + FETCH_PRICE)
+            allowed = self._rounds_by_use(step, item)
         elif step.kind == "output" or is_whole_write(item):
             allowed = 0 if step.kind == "output" else self._recent_rounds
         elif step.edited:
@@ -87,6 +89,13 @@ class Verdicts:
         else:
             return None, "A file that was read, so it goes only to make room"
         return allowed, f"Last used {idle} rounds ago, and kept for {ceil(allowed)}"
+
+    def _rounds_by_use(self, step: Step, item: Item) -> float:
+        rounds_for_a_fetch = self._size / (item.tokens + step.call_tokens) + FETCH_PRICE
+        if step.kind == "output":
+            return OUTPUT_PATIENCE * rounds_for_a_fetch
+        at_work = step.kind == "edit" or step.turn == self._view.turns
+        return max((WORK_PATIENCE if at_work else FILE_PATIENCE) * rounds_for_a_fetch, LEAST_FILE_ROUNDS)
 
     def _sort(self, item: Item, overdue: float | None) -> None:
         if overdue is None:
