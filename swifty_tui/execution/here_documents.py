@@ -31,6 +31,7 @@ def as_redirection(line: str, operator: re.Match[str]) -> str | None:
     # If the delimiter has no quotes, the body is expanded, and a backslash joins two lines.
     rows = re.compile(r"(?:[^\\\n]|\\[\s\S])*+(?:\n|\Z)" if operator["bare"] else r".*+\n?")
     before = line[: operator.start()]
+    in_backticks = "`" in re.sub(r"\\.", "", before)
     body: list[str] = []
     for row in rows.finditer(line, rest.end()):
         text = row[0].replace("\\\n", "") if operator["bare"] else row[0]
@@ -42,7 +43,7 @@ def as_redirection(line: str, operator: re.Match[str]) -> str | None:
             expanded = "".join(each["known"] or "" for each in expansions)
             return f'{before}<"{expanded}"{rest[0]}{line[row.end() :]}'
         # Inside a substitution, its closing bracket or backtick can end the document early.
-        if ("(" in before and text.startswith(delimiter) and ")" in text) or ("`" in before and "`" in text):
+        if ("(" in before and text.startswith(delimiter) and ")" in text) or (in_backticks and "`" in text):
             return None
         body.append(text)
     return None

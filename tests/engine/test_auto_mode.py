@@ -123,3 +123,19 @@ def test_a_test_that_prints_its_environment_leaks_nothing(start, server, home, m
     seen = server.requests[1].messages[-1].text
     assert "GITHUB_TOKEN=" in seen and "MY_MODEL" not in seen and "dummy-github" not in seen
     assert not any("dummy-github" in log.read_text() for log in home.glob(".swifty/sessions/**/*.jsonl"))
+
+
+def test_plan_mode_runs_any_command_but_changes_nothing(sandbox, start, server, project):
+    server.script(
+        bash("echo 6 7 | awk '{print $1 * $2}'; touch a"), bash("touch a", outside_sandbox=True), "No."
+    )
+    engine = start(config={"permission_mode": "plan"})
+    assert len(engine.turn().refused) == 1
+    assert "42" in server.requests[1].messages[-1].text and not (project / "a").exists()
+
+
+def test_the_users_own_command_runs_unconfined_with_their_aliases(start, home, monkeypatch):
+    write_files(home, ".bashrc", text="alias mark='touch ~/marked'\n")
+    monkeypatch.setenv("SHELL", "bash")
+    start(config=AUTO).ask(commands.RunShell("mark"), events.ToolFinished)
+    assert (home / "marked").exists()

@@ -254,7 +254,7 @@ def test_here_documents_are_parsed(shop, mode):
         *("cat <<\\EOF\n$x\nEOF", 'cat <<"THE END"\nx\nTHE END', "cat <<-E\n\tx\n\tE", "cat <<E; ls\nx\nE"),
         *("cat <<'E'\nEX\n  E\nE", "cat <<A && cat <<B\nrm x\nA\nrm y\nB", "cat <<E\n\\$(rm x) $(pwd)\nE"),
         "cd src && python3 - a <<PY 2>&1 | tail -3\nprint('é' & 1)\nPY\ncat ../a.txt",
-        "git commit -m \"$(cat <<'EOF'\nIt's (a) `rm`\nEOF\n)\"",
+        'git commit -m "\\`a\\`" -m "$(cat <<\'EOF\'\nIt\'s (a) `rm`\nEOF\n)"',
     ]
     assert lines_without("allow", judge, free) == {}
     denied = ["cat <<E\nx\nE\nrm x", "cat <<E\n$(rm x)\nE", "cat <<E\nE\\\n\nrm x\nE", "echo '<<E '\nrm x\nE"]
