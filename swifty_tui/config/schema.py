@@ -88,7 +88,7 @@ class ServerSettings(Record):
 class CompactionSettings(Record):
     snip: SnipTiming = "auto"
     threshold: Annotated[float, Meta(gt=0, le=1)] = 0.7
-    keep_warm_minutes: Annotated[int, Meta(ge=0, le=120)] = 30
+    keep_warm_minutes: Annotated[int, Meta(ge=0, le=120)] = 20
 
 
 class Hook(Record):
