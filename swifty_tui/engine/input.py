@@ -123,18 +123,20 @@ class InputReader:
 
     async def _run_slash_command(self, command: RunSlashCommand) -> None:
         extensions, typed, arguments = self._runtime.extensions, as_typed(command), command.arguments
+        sent_along = await self._sent_along(command)
         if skill := extensions.skills.get(command.name):
             body = skill.expand(arguments, await self._outputs_of(skill.shell_commands(arguments)))
             text = skill_text(replace(skill, body=body), self._runtime.home)
             loaded = UserMessage(text, "note", facts=ResultFacts(skill=skill.name))
-            await self._say(UserMessage(typed), {f"skill {skill.name}": loaded}, typed)
+            await self._say(UserMessage(typed), {f"skill {skill.name}": loaded, **sent_along}, typed)
         elif custom := extensions.commands.get(command.name):
             text = custom.expand(arguments, await self._outputs_of(custom.shell_commands(arguments)))
             # What a command printed may mention anything, so only the text around it is searched.
-            await self._say(UserMessage(text, shown=typed), {}, custom.expand(arguments))
+            await self._say(UserMessage(text, shown=typed), sent_along, custom.expand(arguments))
         else:
             # A server wrote this text, so nothing that it mentions is attached.
-            self._add(UserMessage(await self._hub.get_prompt(command.name, command.arguments), shown=typed))
+            text = await self._hub.get_prompt(command.name, command.arguments)
+            await self._say(UserMessage(text, shown=typed), sent_along, "")
 
     async def _outputs_of(self, lines: Iterable[str]) -> dict[str, str]:
         """Runs the commands in a skill or a custom command, each judged like a call of the model's."""
@@ -174,7 +176,7 @@ class InputReader:
             return None
         return _attached(mention, output)
 
-    async def _sent_along(self, prompt: Prompt) -> dict[str, UserMessage]:
+    async def _sent_along(self, prompt: Prompt | RunSlashCommand) -> dict[str, UserMessage]:
         attached, facts = {}, ResultFacts(document=True)
         for name, content in map(astuple, prompt.attachments):
             try:

@@ -28,6 +28,10 @@ class StoppedError(UserError):
     """The engine has ended the turn. The message says why."""
 
 
+class DeclinedError(StoppedError):
+    """The provider has refused to answer."""
+
+
 class TurnLimits:
     """Counts one turn's rounds and cost against `--max-rounds` and `--max-cost`."""
 
@@ -118,7 +122,7 @@ class Continuations:
 
     async def after(self, completion: Completion) -> UserMessage | None:
         if completion.finish == "refusal":
-            raise StoppedError("The provider declined to answer.")
+            raise DeclinedError("The provider declined to answer.")
         was_cut = completion.finish == "length"
         if not (found := self._after_cut(completion) if was_cut else await self._ask(completion.text)):
             return None

@@ -74,7 +74,7 @@ class Presenter:
 
     def show_status(self) -> None:
         runtime, conversation = self._runtime, self._context.conversation
-        (settings, info, _), window = self._context.model, self._context.budget.window
+        (settings, info, model_name), window = self._context.model, self._context.budget.window
         status = Status(
             project=self._clean(str(runtime.project)),
             branch=current_branch(runtime.project),
@@ -82,6 +82,7 @@ class Presenter:
             log_path=self._clean(conversation.log.shown_path),
             mode=self._permissions.mode,
             model=settings.model,
+            model_name=model_name or "",
             base_url=settings.base_url and self._clean(settings.base_url),
             window=window,
             window_source="learned from a rejection" if window < info.window else info.window_source,

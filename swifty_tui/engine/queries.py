@@ -23,12 +23,14 @@ SlowQuery = (
 )
 
 
-async def answer(
+async def answer(  # noqa: C901 (a flat table)
     command: commands.Command, runtime: Runtime, session: Session, mask: Masker
 ) -> events.Event | None:
     """Returns None for a command that is no query."""
     project, home = runtime.project, runtime.home
     match command:
+        case commands.Sync():
+            return events.Synced()
         case commands.CompleteMention(query=query):
             found = await runtime.files.complete(query, runtime.servers.hub.mentions())
             return events.MentionsCompleted(query, found)

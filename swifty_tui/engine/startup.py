@@ -70,6 +70,7 @@ async def settle_configuration(
     """Loads the settings, and asks the user for trust and for a model if either is missing."""
     project, home = options.project, options.home
     loaded, extensions = _load(options, front_end)
+    postponed = False
     if loaded.undecided and front_end.interactive:
         shown = (
             home.shorten(project),
@@ -77,13 +78,16 @@ async def settle_configuration(
             extensions.project_contents,
         )
         answer = await front_end.questions.ask(lambda number: TrustRequested(number, *shown), AnswerTrust)
-        store_answer(project, home, loaded.digest, answer.trusted)
-        loaded, extensions = _load(options, front_end)
+        if answer.trusted is None:
+            postponed = True
+        else:
+            store_answer(project, home, loaded.digest, answer.trusted)
+            loaded, extensions = _load(options, front_end)
     config = replace(loaded.config, mcp_servers={**loaded.config.mcp_servers, **options.added_servers})
     if not config.model:
         chosen = await _choose_first_model(options, model, front_end)
         config = replace(config, model=chosen.model, base_url=chosen.base_url, api_key=chosen.api_key)
-    if loaded.withheld:
+    if loaded.withheld and not postponed:
         left_out = "\n".join(f"  {line}" for line in loaded.withheld)
         front_end.warn(
             f"This project is not trusted, so these are left out (see --trust-project):\n{left_out}"

@@ -11,7 +11,7 @@ from swifty_tui.engine.changes import Changes
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.input import Input, InputReader, as_typed
-from swifty_tui.engine.limits import Continuations, StoppedError, TurnLimits
+from swifty_tui.engine.limits import Continuations, DeclinedError, StoppedError, TurnLimits
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.engine.verify import Verifier
@@ -186,9 +186,9 @@ class Turns:
         priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None
-        self.on_finished(
-            TurnFinished(outcome, reason, text, self.limits.rounds, cost, self._changes.turn_files)
-        )
+        declined = outcome == "stopped" and isinstance(task.exception(), DeclinedError)
+        rounds, changed = self.limits.rounds, self._changes.turn_files
+        self.on_finished(TurnFinished(outcome, reason, text, rounds, cost, changed, declined=declined))
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:

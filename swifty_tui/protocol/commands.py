@@ -33,6 +33,7 @@ class RunShell(Command):
 class RunSlashCommand(Command):
     name: str
     arguments: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
 
 def split_slash_command(text: str) -> tuple[str, str] | None:
@@ -51,6 +52,10 @@ class TakeBack(Command):
 
 class Interrupt(Command):
     pass
+
+
+class Sync(Command):
+    """Answered by `Synced` once the commands before it have been carried out."""
 
 
 class CompleteMention(Command):
@@ -92,7 +97,7 @@ class AnswerForm(Answer):
 
 
 class AnswerTrust(Answer):
-    trusted: bool
+    trusted: bool | None  # None leaves it open, to be asked again at the next `Reload`
 
 
 class AnswerSetup(Answer):

@@ -106,6 +106,7 @@ class TurnFinished(Event, tag="turn_finished"):
     cost: float | None = None
     changed: tuple[ChangedFile, ...] = ()
     refused: tuple[str, ...] = ()  # each call that was refused, and why
+    declined: bool = False  # it stopped because the provider declined to answer
 
 
 class QueueChanged(Event, tag="queue_changed"):
@@ -320,6 +321,10 @@ class QuestionWithdrawn(Event, tag="question_withdrawn"):
 
 
 # Replies to a front end's own questions
+
+
+class Synced(Event, tag="synced"):
+    pass
 
 
 class MentionsCompleted(Event, tag="mentions_completed"):

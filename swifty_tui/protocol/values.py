@@ -82,6 +82,7 @@ class Status(Record):
     checkpoints: Protection = Protection()
     added_folders: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
+    model_name: str = ""  # as it was given to /model
 
 
 class Gauge(Record):
