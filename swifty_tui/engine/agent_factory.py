@@ -49,7 +49,9 @@ class AgentFactory:
         tools = built_in_tools([need for need, there in has.items() if there])
         kind = task or ANY_TASK
         registry = ToolRegistry(tools, runtime.servers.hub, kind.allows)
-        prompts = PromptBuilder(context, registry, extensions, self.permissions, front_end.clean, kind.prompt)
+        prompts = PromptBuilder(
+            context, registry, extensions, self.permissions, self._can_confine, front_end.clean, kind.prompt
+        )
         folders = FolderInstructions(context, extensions, front_end.clean)
         calls = CallRunner(
             context,
@@ -65,6 +67,9 @@ class AgentFactory:
             context, runtime.model, registry, prompts, folders, calls, self.hooks, fallback, front_end
         )
         return agent
+
+    def _can_confine(self) -> bool:
+        return self.runtime.has_sandbox and self.runtime.checkpoints.protection.state != "off"
 
     def _tool_context(self, call_id: str, agent: Agent, front_end: FrontEnd) -> partial[ToolContext]:
         """Fills in what a call takes from the session. The `CallRunner` adds what depends on the context."""

@@ -30,6 +30,10 @@ PLAN_MODE = {
     "When your plan is ready, call ProposePlan(plan) through CallTool, for the user to approve.",
     False: "Plan mode is off: you may make changes.",
 }
+SANDBOX = (
+    "Commands run in a sandbox that can write only to the project, and not to .git. For git commit or the "
+    "network, pass outside_sandbox. Scratch files go in {temporary}, which commands see as /tmp."
+)
 
 
 def reminder(text: str, announced: Announced | None = None) -> UserMessage:
@@ -44,11 +48,13 @@ class PromptBuilder:
         registry: ToolRegistry,
         extensions: Extensions,
         permissions: Permissions,
+        is_confined: Callable[[], bool],
         clean: Callable[[str], str],
         role: str = "",
     ) -> None:
         """`role` is the prompt of a named kind of task."""
         self._permissions = permissions
+        self._is_confined = is_confined
         self._context = context
         self._registry = registry
         self.instructions = {
@@ -137,9 +143,10 @@ class PromptBuilder:
         # A server that is still starting after a resume has not gone away.
         starting = self._registry.connecting()
         catalogue = {name: tools for name, tools in told.deferred_tools.items() if name in starting}
-        now = Announced(
-            catalogue | self._registry.catalogue(), self._skills, self._permissions.mode == "plan"
-        )
+        mode, temporary, sandbox = self._permissions.mode, self._permissions.temporary, ""
+        if mode == "auto" and temporary and self._is_confined():
+            sandbox = SANDBOX.format(temporary=self._context.outputs.home.shorten(temporary))
+        now = Announced(catalogue | self._registry.catalogue(), self._skills, mode == "plan", sandbox=sandbox)
         if not (news := self._difference(told, now)):
             return None
         return reminder(news, replace(now, in_full=self._difference(Announced(), now)))
@@ -153,6 +160,8 @@ class PromptBuilder:
             news.append(after.skills or "No skills are available any more.")
         if before.plan_mode != after.plan_mode:
             news.append(PLAN_MODE[after.plan_mode])
+        if before.sandbox != after.sandbox and not after.plan_mode:
+            news.append(after.sandbox or "Commands no longer run in a sandbox.")
         return "\n".join(news)
 
 

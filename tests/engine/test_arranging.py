@@ -102,3 +102,16 @@ def test_an_interrupt_ends_a_side_question_and_not_the_turn(engine, server):
     assert engine.ask(commands.Interrupt(), events.AsideAnswered).failed
     held.set()
     assert engine.wait(events.TurnFinished).outcome == "finished"
+
+
+def test_the_model_is_told_of_the_sandbox_while_it_holds(start, server):
+    require_sandbox()
+    server.respond = lambda _: "Done."
+    engine = start(config={"permission_mode": "auto"})
+    engine.finish("First.")
+    engine.send(commands.SetPermissionMode("default"))
+    engine.finish("Second.")
+    first, second = (request.messages[-1].text for request in server.requests)
+    assert "run in a sandbox that" in first and first.endswith("First.")
+    assert "no longer run in a sandbox" in second
+    assert server.requests[0].tokens < 1_300
