@@ -184,16 +184,13 @@ async def play(model, server, name, events, real_next):
 
 
 async def measure(archive):
-    model, counts = LiteLLMModel({}), {"right": 0, "wrong": 0, "skipped": 0}
+    model, counts = LiteLLMModel({}), {"right": 0, "wrong": 0, "not offered": 0}
     with ModelServer() as server:
         for name, events, real_next in recordings(archive):
-            if NOT_OFFERED.search(name):
-                counts["skipped"] += 1
-                print(f"skip  {name}")
-                continue
             faults = await play(model, server, name, events, real_next)
-            counts["wrong" if faults else "right"] += 1
-            print(f"{'WRONG' if faults else 'ok   '} {name} {'; '.join(faults)}")
+            verdict = "not offered" if NOT_OFFERED.search(name) else "wrong" if faults else "right"
+            counts[verdict] += 1
+            print(f"{verdict:<11} {name} {'; '.join(faults)}")
     await model.close()
     return counts
 
