@@ -9,6 +9,7 @@ import inspect
 import sys
 from pathlib import Path
 
+import pydantic
 import pytest
 
 from swifty_tui.base.paths import litellm_folder
@@ -133,3 +134,11 @@ def test_the_table_gets_a_providers_models_when_one_is_first_called(litellm):
 def test_a_new_model_is_listed_like_its_relative(litellm):
     patches.list_model(route_for(ModelSettings("claude-sonnet-9-1"), {}), "claude-sonnet-5-5")
     assert litellm.get_model_info("anthropic/claude-sonnet-9-1")["max_input_tokens"] == 1_000_000
+
+
+def test_every_validator_that_was_put_off_can_be_built(litellm):
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(("litellm", "openai"))]
+    values = [value for module in modules for value in list(vars(module).values())]
+    put_off = [each for each in values if type(each) is pydantic.TypeAdapter and not each.pydantic_complete]
+    assert put_off or sys.version_info >= (3, 15)
+    assert [each for each in put_off if each.rebuild(raise_errors=False) is False] == []

@@ -34,6 +34,8 @@ UNUSED_APIS = {
 }
 # These packages do nothing but re-export names from their modules.
 LAZY_PACKAGES = {
+    *("openai.lib", "openai.types.audio", "openai.types.fine_tuning", "openai.types.graders"),
+    *("litellm.integrations.custom_logger_v2", "litellm.llms.anthropic.batches", "litellm.llms.bedrock.chat"),
     *("openai.types", "openai.types.chat", "openai.types.responses", "openai.types.shared"),
     *("openai.types.shared_params", "litellm.models", "litellm.repositories", "litellm.integrations.otel"),
     *("litellm.llms.base_llm", "litellm.caching", "litellm.types.interactions", "litellm.vector_stores"),
@@ -98,12 +100,16 @@ def _import_lean() -> Any:
         sys.set_lazy_imports_filter(lambda importer, *_: importer.partition(".")[0] in LAZY_LIBRARIES)
         sys.set_lazy_imports("all")
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's command line
+    # litellm makes hundreds of pydantic validators, of which a chat uses a few. Each is built on first use.
+    adapter = importlib.import_module("pydantic").TypeAdapter
+    real_defer_build, adapter._defer_build = adapter._defer_build, True
     builtins.__import__, json.load = lean_import, lean_load  # type: ignore[assignment]
     try:
         _module(".utils")  # which reads the tokenizer, and which Python 3.15 would put off
         return _module("")
     finally:
         builtins.__import__, json.load = real_import, real_load
+        adapter._defer_build = real_defer_build
 
 
 class _LaterImport:
