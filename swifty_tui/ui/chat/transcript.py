@@ -17,9 +17,10 @@ from swifty_tui.ui.chat.viewport import Position, Selection
 from swifty_tui.ui.link import DialogRequested, listen
 from swifty_tui.ui.text import plain
 
-# The least time between two frames of a stream. One that scrolls costs far more, and cannot be read anyway.
-FRAME, SCROLLING_FRAME = 1 / 20, 1 / 10
-SCROLLING_FROM_ROWS = 8
+# The least time between two frames of a stream. Text that comes in large pieces scrolls by faster than
+# anyone reads, and each of its frames costs far more.
+FRAME, FAST_STREAM_FRAME = 1 / 20, 1 / 7
+LARGE_PIECE_CHARS = 40
 
 _STREAMS = (
     events.TextStreamed,
@@ -101,8 +102,10 @@ class Transcript(BlockView):
             case events.TurnStarted() if not self.has_focus:
                 self.viewport.go_to_end()
         self.blocks.apply(event)
-        if isinstance(event, _STREAMS):
-            self._draw_within(SCROLLING_FRAME if self.rows_changed >= SCROLLING_FROM_ROWS else FRAME)
+        if isinstance(event, events.TextStreamed) and len(event.text) >= LARGE_PIECE_CHARS:
+            self._draw_within(FAST_STREAM_FRAME)
+        elif isinstance(event, _STREAMS):
+            self._draw_within(FRAME)
         else:
             self.redraw_soon()
 

@@ -45,7 +45,6 @@ class BlockView(Widget, can_focus=True):
         self.viewport = Viewport(blocks, follows)
         self.cursor: int | None = None
         self.shown: list[tuple[Position, Line]] = []
-        self.rows_changed = 0  # by the last redraw
         self._rows: list[Row] = []
         self._strips: dict[Row, Strip] = {}
         self._role_styles: RoleStyles | None = None
@@ -80,7 +79,6 @@ class BlockView(Widget, can_focus=True):
         before = self._rows
         self._arrange_rows()
         changed = [y for y, row in enumerate(self._rows) if y >= len(before) or row != before[y]]
-        self.rows_changed = len(changed)
         if changed:
             self.refresh(Region(0, changed[0], self.viewport.width + MARGINS, changed[-1] - changed[0] + 1))
 
