@@ -11,6 +11,7 @@ NAMES = (
     "checkpoints",
     "questions",
     "baseline",
+    "editor",
     "front_end",
     "transcript",
     "engine",

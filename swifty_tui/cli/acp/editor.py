@@ -1,0 +1,69 @@
+"""The editor as one session sees it: updates go out in their order, and requests wait behind them."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import acp
+from acp import RequestError, schema
+from pydantic import ValidationError
+
+# An editor may refuse a request, go away, or answer with nonsense.
+NO_ANSWER = (RequestError, ConnectionError, ValidationError)
+
+
+class Editor:
+    def __init__(self, client: acp.Client, capabilities: schema.ClientCapabilities, session_id: str) -> None:
+        self.client = client
+        self.capabilities = capabilities
+        self.session_id = session_id  # empty until a new conversation has one
+        self._waiting: deque[Any] = deque()
+        self._has_updates, self._all_sent = asyncio.Event(), asyncio.Event()
+        self._sending: asyncio.Task[None] | None = None
+
+    def open(self, first: Iterable[Any] = ()) -> None:
+        """Starts to send updates: these, and then those that have been held back so far."""
+        if not self._sending:
+            self._waiting.extendleft(reversed(list(first)))
+            self._sending = asyncio.create_task(self._send_all())
+            self._sending.add_done_callback(lambda _: self._all_sent.set())
+
+    def close(self) -> None:
+        if self._sending:
+            self._sending.cancel()
+
+    def post(self, updates: Iterable[Any]) -> None:
+        self._waiting.extend(updates)
+        if self._waiting and not (self._sending and self._sending.done()):
+            self._all_sent.clear()
+            self._has_updates.set()
+
+    async def flush(self) -> None:
+        await self._all_sent.wait()
+
+    async def text_of(self, path: Path) -> str | None:
+        """Returns a file's text with its unsaved changes, or None if the editor does not offer it."""
+        if not (self.capabilities.fs and self.capabilities.fs.read_text_file):
+            return None
+        try:
+            return (await self.client.read_text_file(session_id=self.session_id, path=str(path))).content
+        except NO_ANSWER:
+            return None
+
+    async def _send_all(self) -> None:
+        while True:
+            while self._waiting:
+                try:
+                    await self.client.session_update(
+                        session_id=self.session_id, update=self._waiting.popleft()
+                    )
+                except ConnectionError:  # the editor has gone, and the conversation's log has it all
+                    return
+                except ValueError:  # one update that JSON cannot hold must not keep back the rest
+                    logging.exception("Could not send an update")
+            self._has_updates.clear()
+            self._all_sent.set()
+            await self._has_updates.wait()

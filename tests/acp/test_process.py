@@ -1,0 +1,91 @@
+"""Bad input on stdin, and an editor that goes away."""
+
+import asyncio
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from swifty_tui.cli.acp.transport import MAX_LINE_BYTES
+from tests.support.editor import COMMAND, open_editor
+from tests.support.engine import plain_mcp_server, write_config
+from tests.support.mcp_harness import is_running, until
+from tests.support.model_server import call, say
+
+
+def request(number, method, **params):
+    return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).encode()
+
+
+def test_every_malformed_message_gets_an_error_and_stdout_has_nothing_else():
+    lines = [
+        (b"not json", None, -32700),
+        (b"\xff\xfe\xfd", None, -32700),
+        (b"[" * 100_000, None, -32700),
+        (b'[{"jsonrpc": "2.0"}]', None, -32600),
+        (b"42", None, -32600),
+        (b'{"jsonrpc": "2.0", "id": {}, "method": "initialize"}', None, -32600),
+        (b"x" * (MAX_LINE_BYTES + 100), None, -32600),
+        (b'{"jsonrpc": "2.0", "id": 1}', 1, -32600),
+        (b'{"jsonrpc": "2.0", "id": 2, "method": []}', 2, -32600),
+        (request(3, "session/list"), 3, -32600),
+        (request(4, "initialize"), 4, -32602),
+        (request(5, "initialize", protocolVersion=99), 5, 0),
+        (request(6, "no/such"), 6, -32601),
+        (request(7, "session/prompt", sessionId="a", prompt=[]), 7, -32002),
+    ]
+    done = subprocess.run(
+        COMMAND, input=b"\r\n\n".join(line for line, *_ in lines), capture_output=True, timeout=100
+    )
+    answers = sorted(map(json.loads, done.stdout.splitlines()), key=lambda answer: answer["id"] or 0)
+    assert [(each["id"], each.get("error", {}).get("code", 0)) for each in answers] == [
+        line[1:] for line in lines
+    ]
+    assert (answers[-3]["result"]["protocolVersion"], done.returncode, done.stderr) == (1, 0, b"")
+
+
+def descendants(pid):
+    rows = [
+        line.split()
+        for line in subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True).splitlines()
+    ]
+    found = [str(pid)]
+    for parent in found:
+        found += [child for child, its_parent in rows if its_parent == parent]
+    return found
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        None,
+        pytest.param(signal.SIGTERM, marks=pytest.mark.slow),
+        pytest.param(signal.SIGKILL, marks=pytest.mark.slow),
+    ],
+)
+async def test_an_editor_that_goes_away_leaves_no_process_and_loses_nothing(server, project, home, how):
+    write_config(server.settings(), permissions=[{"rule": "Bash(*)", "effect": "allow"}])
+    asking = call("AskUser", question="Which?", choices=["Red", "Blue"])
+    server.script(asking, say("Starting.", calls=[call("Bash", command="touch started; sleep 600")]))
+    async with open_editor(home, capabilities={}) as editor:
+        editor.choices = ["Blue"]
+        broken = {"name": "broken", "command": "/no/such/program", "args": [], "env": []}
+        session = await editor.new(
+            project, mcp_servers=[plain_mcp_server() | {"name": "s", "env": []}, broken]
+        )
+        turn = asyncio.create_task(editor.say(session, "Work."))
+        await until((project / "started").exists)
+        # This editor has no notices and no forms.
+        assert "> MCP server broken: failed" in editor.text(session)
+        assert "Blue" in server.requests[-1].messages[-1].text
+        processes = descendants(editor.process.pid)
+        assert len(processes) >= 4
+        editor.process.send_signal(how) if how else editor.process.stdin.close()
+        assert await editor.process.wait() == (-how if how == signal.SIGKILL else 0)
+        await until(lambda: not any(map(is_running, processes)))
+        turn.cancel()
+        await asyncio.gather(turn, return_exceptions=True)
+    (log,) = Path(home / ".swifty/sessions").glob("*.jsonl")
+    assert "Work." in log.read_text() and "Starting." in log.read_text()
