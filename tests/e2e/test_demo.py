@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from swifty_tui.demo.script import PROMPT
+from swifty_tui.demo.script import ASIDE, PROMPT
 from swifty_tui.demo.stage import staged
 from swifty_tui.protocol import commands, events
 from tests.support.engine import Driver
@@ -28,6 +28,7 @@ def test_the_demo_spills_snips_summarises_fixes_the_bug_and_plans(home, environm
         assert engine.compactions("summary")
         assert engine.last(events.StatusChanged).status.scripted
         assert engine.ask(commands.Find("order 12345"), events.Found).matches
+        assert engine.ask(commands.AskAside("Why?"), events.AsideAnswered).text == ASIDE
 
         choice = engine.ask(commands.Prompt("Go on."), events.ChoiceRequested)
         plan = engine.ask(commands.AnswerChoice(choice.question_id, choice.options[:1]), events.PlanProposed)

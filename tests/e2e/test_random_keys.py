@@ -1,5 +1,6 @@
 """Somebody leans on the keyboard of the whole TUI, over the real engine and real litellm."""
 
+import asyncio
 import os
 import random
 
@@ -80,6 +81,13 @@ async def random_step(ui, chance):
     await ui.pilot.pause(chance.choice([0, 0.02]))
 
 
+async def escape_from_everything(ui):
+    """The letter keeps two presses of esc from opening /rewind."""
+    async with asyncio.timeout(60):
+        while len(ui.app.screen_stack) > 1 or ui.app.state.busy:
+            await ui.press("x", "escape")
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     ("seed", "steps"),
@@ -119,8 +127,7 @@ async def test_no_keys_crash_it_or_leave_it_stuck(seed, steps, project, server, 
             for _ in range(steps):
                 await random_step(ui, keys)
             await pilot.resize_terminal(120, 40)
-            while len(app.screen_stack) > 1 or app.state.busy or app.main.prompt_area.question:
-                await ui.press("x", "escape")
+            await escape_from_everything(ui)
             app.controls.submit(LAST_QUESTION)
             await ui.see("Still here.")
     finally:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from swifty_tui.protocol import commands, events, values
 from swifty_tui.ui.panels.gauge import TICK, bar, sparkline
 from swifty_tui.ui.screens.viewer import Viewer
+from swifty_tui.ui.text import RAN
 from tests.support.scenes import CHANGED, GAUGE, READY, SERVERS, WORKDAY, finished, gauge, status
 from tests.support.ui import drive, whole_app
 
@@ -174,6 +175,11 @@ async def test_changed_files_are_listed_or_counted_until_another_conversation_op
 async def test_a_narrow_terminal_still_says_that_the_cache_is_kept_warm():
     async with drive(whole_app(gauge(keeps_warm_until=4e9)), (80, 24)) as ui:
         await ui.see("cache kept warm")
+
+
+async def test_a_pipeline_gets_no_tick_in_the_activity_panel():
+    async with drive(whole_app(READY, finished(2, arguments={"command": "pytest | tail"}))) as ui:
+        await ui.until(lambda: ui.text().count(f"{RAN} Bash") == 2)
 
 
 async def test_an_unknown_cache_rate_is_left_out_and_missing_checkpoints_are_not():

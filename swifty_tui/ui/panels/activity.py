@@ -10,10 +10,10 @@ from textual.content import Content
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ReadItem, StopJob
 from swifty_tui.protocol.values import ItemMark, Job, Spill
-from swifty_tui.ui.chat.calls import marker, tool_title
+from swifty_tui.ui.chat.calls import marker, may_hide_failure, tool_title
 from swifty_tui.ui.link import DialogRequested, listen, send
 from swifty_tui.ui.menu import Menu
-from swifty_tui.ui.text import DONE, FAILED, ON, RUNNING, format_seconds, one_line
+from swifty_tui.ui.text import DONE, FAILED, ON, RAN, RUNNING, format_seconds, one_line
 from swifty_tui.ui.widgets import Panel, spread
 
 KEPT_CALLS = 200
@@ -29,6 +29,7 @@ class Call:
     progress: str = ""
     seconds: float | None = None  # None while it runs
     failed: bool = False
+    may_hide_failure: bool = False
     item_id: int = -1
     spill: Spill | None = None
     mark: ItemMark | None = None
@@ -47,6 +48,12 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 10 else format_seconds(seconds)
 
 
+def _outcome(call: Call) -> tuple[str, str]:
+    if call.failed:
+        return FAILED, "$error"
+    return (RAN, "$text-muted") if call.may_hide_failure else (DONE, "$success")
+
+
 def _draw(row: CallRow | Job, width: int) -> Content:
     if isinstance(row, Job):
         left = Content.assemble((f"{ON} ", "$success"), "job ", (one_line(row.command), "$text-muted"))
@@ -62,7 +69,7 @@ def _draw(row: CallRow | Job, width: int) -> Content:
     if call.seconds is None:
         glyph, took = (RUNNING, "$primary"), format_seconds(monotonic() - call.started)
     else:
-        glyph, took = (FAILED, "$error") if call.failed else (DONE, "$success"), _duration(call.seconds)
+        glyph, took = _outcome(call), _duration(call.seconds)
     left = Content.assemble(margin, glyph, f" {call.title} ", (call.subject, "$text-muted"))
     return spread(left, Content.styled(took, "$text-disabled"), width)
 
@@ -131,6 +138,7 @@ class ActivityPanel(Panel):
         call = self._running_calls.pop((event.parent_call_id, event.call_id), None) or self._open(event)
         call.seconds, call.failed, call.progress = event.seconds, event.failed, ""
         call.item_id, call.spill = event.item_id, event.spill
+        call.may_hide_failure = may_hide_failure(event.label)
         if event.parent_call_id is None:
             self._finished = [call, *self._finished[: KEPT_CALLS - 1]]
 

@@ -75,7 +75,7 @@ def _set_aside(rewind: PastRewind) -> str:
 def _draw(row: RewindPoint | PastRewind, width: int) -> Content:
     when = Content.styled(f"{datetime.fromtimestamp(row.at):%b %d %H:%M}  ", "$text-muted")
     if isinstance(row, PastRewind):
-        left = Content.assemble(when, ("↶ Undo the rewind to ", "$primary"), one_line(row.text))
+        left = Content.assemble(when, ("↶ Undo the rewind: ", "$primary"), one_line(row.text))
         right = _set_aside(row)
     else:
         left = when + Content(one_line(row.text))
@@ -94,6 +94,8 @@ class UndoDialog(Dialog[UndoRewind]):
     def compose_body(self) -> ComposeResult:
         yield Static(Content.styled(one_line(self._rewind.text, 200), "bold"))
         yield Static(f"\nWhat it took away comes back: {_set_aside(self._rewind)}.")
+        if self._rewind.messages:
+            yield Static("Any work since is set aside, and /rewind can bring it back.", classes="muted")
 
     def action_undo(self) -> None:
         self.dismiss(UndoRewind(self._rewind.rewind_id))
