@@ -9,7 +9,7 @@ SHORTEST_KEY = 12
 SHORTEST_PASSWORD = 7  # if it mixes letters with digits, as no word does
 
 _SECRET_NAME = re.compile(
-    r"""(?x) (?:^|_) (?: KEYS? | PASS | PAT | AUTH | AUTHORIZATION | CREDS | COOKIE | DSN | JWT | SALT )
+    r"""(?x) (?:^|_) (?: KEYS? | PASS | PW | PAT | AUTH | AUTHORIZATION | CREDS | COOKIE | DSN | JWT | SALT )
         (?:_?\d+|_ID|_BASE|_B64|_BASE64)? $
     | (?: TOKEN | SECRETS? | PASSWORD | PASSWD | PASSPHRASE | CREDENTIALS? | APIKEY | AUTHKEY ) (?:_|\d*$)
     | _PWD$ | (?:API|ACCESS|PRIVATE)_KEY_ | WEBHOOK | CONNECTION_STRING | ^BW_SESSION$ | ^OP_SESSION_"""
@@ -54,7 +54,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    return is_secret_name(name) or bool(url_secrets(value))
+    return is_secret_name(name) or bool(url_secrets(value) or _TOKEN_SHAPE.fullmatch(value.strip()))
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
@@ -62,11 +62,11 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
     found = []
     for name, value in variables.items():
         value = value.strip()
-        found += url_secrets(value)
+        found += [value] if _TOKEN_SHAPE.fullmatch(value) else url_secrets(value)
         is_path = value.startswith(("/", "~/")) and not re.search(r"[+=]", value)
         if is_secret_name(name) and not is_path and re.search(r"[A-Za-z]|\d{6}", value):
             # A password such as "postgres" is also a word, so it is hidden only beside its name.
-            is_password = re.search("(?i)pass|pwd|secret", name)
+            is_password = re.search("(?i)pass|pw|secret", name)
             found.append(f"{name}={value}" if is_password and not _is_distinctive(value) else value)
     return found
 

@@ -78,7 +78,8 @@ class Approver:
                 watcher.set_result(None)
 
     def take_refused(self) -> tuple[str, ...]:
-        """Returns each call that was refused since the last time, with the cause."""
+        """Ends a turn, and returns each call that was refused in it, with the cause."""
+        self._permissions.own_files.clear()
         refused, self._refused = self._refused, []
         return tuple(refused)
 

@@ -1,7 +1,11 @@
 """Runs a session's commands, in the sandbox or outside it, with an environment that leaks no secret."""
 
 import asyncio
+import dataclasses
+import glob
+import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +17,8 @@ from swifty_tui.config.schema import Config
 from swifty_tui.execution.processes import SHELL, Listener, run_program
 from swifty_tui.execution.sandbox.git_index import IndexStandIn
 from swifty_tui.execution.sandbox.layout import Layout
-from swifty_tui.execution.sandbox.policy import PathRules
+from swifty_tui.execution.sandbox.own_files import Writes
+from swifty_tui.execution.sandbox.policy import PathRules, SandboxPolicy, is_inside
 from swifty_tui.execution.sandbox.probe import NOT_INSTALLED, find_backend, probe_sandbox, run_confined
 from swifty_tui.protocol.values import Protection
 
@@ -41,6 +46,18 @@ INSTALLED_IN_CACHE = {
     "COREPACK_HOME": ".cache/node/corepack",
     "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
 }
+# `grep -r` fails at a file that it cannot open, so this function has it pass over the hidden secrets.
+GREP_FUNCTION = """() { local word options=0 skip=()
+  for word; do
+    [[ $word == -- ]] && break
+    [[ $word =~ ^(-[a-zA-Z]*[rR]|--(dereference-)?recursive) ]] && skip=(%s)
+    options=$((options + 1))
+  done
+  # A secret that the command names must still fail, and BusyBox's grep has no --exclude.
+  for word in ${skip[@]+"${skip[@]}"}; do [[ "$* " == *[\\ /]"${word#*=} "* ]] && skip=(); done
+  [[ ${skip-} ]] && ! command grep -qs --exclude=x x <<< x 2>/dev/null && skip=()
+  command grep "${@:1:options}" ${skip[@]+"${skip[@]}"} "${@:options+1}"
+}"""
 REFUSED_ACCESS = re.compile(
     r"(?i)read-only file system|permission denied|operation not permitted|resource busy"
     r"|\bE(?:ROFS|ACCES|PERM)\b"
@@ -175,15 +192,34 @@ class CommandRunner:
             self.protection = Protection("off", str(error))
             raise ToolError(f"The command did not run, since there is no sandbox: {error}.") from error
         environment = self._confined_environment()
-        return await run_confined(
+        policy = await self._index.added_to(policy, self._backend, environment)
+        writes, is_silent = Writes(self._rules.own_files), True
+
+        def pass_on(output: bytes) -> None:
+            nonlocal is_silent
+            is_silent = is_silent and not output
+            on_output(output)
+
+        status = await run_confined(
             self._backend,
-            await self._index.added_to(policy, self._backend, environment),
+            dataclasses.replace(policy, writes=writes),
             [SHELL, "-c", command],
             cwd=self._project.resolve(),
-            environment=environment,
+            environment=environment | self._grep_function(policy),
             timeout=timeout,
-            on_output=on_output,
+            on_output=pass_on,
         )
+        await asyncio.to_thread(writes.finish)
+        if status and is_silent and writes.refused:  # as `git stash` is
+            on_output(os.fsencode(f"{writes.refused}: Permission denied\n"))
+        return status
+
+    def _grep_function(self, policy: SandboxPolicy) -> dict[str, str]:
+        """Returns the variable that defines it. Grep skips by name, so the name must be hidden everywhere."""
+        names = {Path(path).name for path in policy.hidden if is_inside(path, self._layout.work_folders)}
+        skipped = [name for name in sorted(names) if self._rules.access(f"/{name}") == "none"]
+        options = shlex.join(f"--exclude={glob.escape(name)}" for name in skipped)
+        return {"BASH_FUNC_grep%%": GREP_FUNCTION % options} if skipped else {}
 
     def _withheld(self) -> set[str]:
         """The variables that a confined command does not get."""

@@ -65,6 +65,7 @@ class Script(Record):
     redirects: tuple[Redirect, ...]
     understood: bool
     leading_cds: int = 0  # how many `cd`s open the line and hold for all the rest of it
+    is_chain: bool = False  # each command runs only if every `cd` before it has worked
 
 
 def _parser() -> "Parser":
@@ -86,7 +87,9 @@ def parse(line: str) -> Script:
     reader.check_gap(root.end_byte, len(source))
     odd = root.has_error or re.search(r"[\0\r\v\f]", line)
     understood = reader.understood and not odd and all(_is_redirection(root, at) for at in offsets)
-    return Script(tuple(reader.commands), tuple(reader.redirects), understood, _leading_cds(line))
+    return Script(
+        tuple(reader.commands), tuple(reader.redirects), understood, _leading_cds(line), _is_chain(line)
+    )
 
 
 def _without_here_documents(line: str) -> tuple[str, list[int]]:
@@ -116,6 +119,14 @@ def _leading_cds(line: str) -> int:
     while match := _LEADING_CD.match(line, at):
         count, at = count + 1, match.end()
     return 0 if _BACKGROUND.search(line) else count
+
+
+def _is_chain(line: str) -> bool:
+    """Whether only `&&` and pipes join the commands. What stands in `$(...)` must be one plain command."""
+    bare = re.sub(r"\$\((?!cd|pushd)[\w ./-]*\)", "", line)
+    return not re.search(
+        r"[;\n(`!]|\|\||\|\s*(?:cd|pushd)\b|\b(?:cd|pushd) [^&]*\||\bpopd\b", bare
+    ) and not _BACKGROUND.search(bare)
 
 
 def _read_words(source: str) -> list[Word]:

@@ -37,6 +37,12 @@ class PathExpander:
             arrives = for_good and all(os.access(f"{form}/.", os.X_OK) for form in forms)
             self.folders = list(dict.fromkeys(forms if arrives else [*self.folders, *forms]))
 
+    def inside(self, folders: list[str]) -> "PathExpander":
+        """Returns an expander for a command that is known to run in one of these folders."""
+        expander = PathExpander(Path(), self._home)
+        expander.folders = list(map(os.path.realpath, folders))
+        return expander
+
     def existing_folders(self) -> list[str]:
         return list(filter(os.path.isdir, self.folders))
 

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from swifty_tui.execution.sandbox.policy import is_inside
-from swifty_tui.execution.shell_syntax import Command, Script, Word, read_word
+from swifty_tui.execution.shell_syntax import Command, Script, Word, parse, read_word
 from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
 from swifty_tui.permissions.policy import Policy
 from swifty_tui.permissions.printed_files import git_may_run_programs, output_of
@@ -21,8 +21,12 @@ _CACHE = re.compile(
         | node_modules/\.(?:cache|vite) | \.turbo | \.parcel-cache | \.next ) (?:/|$)
     | (?: \.py[co] | \.o | \.class | \.tsbuildinfo | /\.coverage | /\.eslintcache | /\.DS_Store ) $"""
 )
+# These only drop lines from a list of files, or change their order.
+_FILTER = re.compile(r"(?:sort|head|tail|grep -[vEiF]+)\b")
 _LOG_ENDINGS = (".log", ".out", ".tmp")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_HERE = re.compile(r'^("?)\$(?:PWD\b|\(pwd\))')
+_NEW_TEMPORARY = re.compile(r"\$\(mktemp(?: -d)?\)")
 _VARIABLE = re.compile(r"\$\{(\w+)}|\$(\w+)")
 
 
@@ -40,10 +44,31 @@ class Losses:
                     return path
         return None
 
-    def by_command(self, command: Command) -> str | None:
-        """Returns a path that the command would destroy for good, if any."""
+    def by_command(self, at: int) -> str | None:
+        """Returns a path that the line's command at this place would destroy for good, if any."""
+        doomed = Losses(self._script, self._expander_at(at), self._policy)._doomed(at)
+        inside = (path for path in doomed if is_inside(path, self._policy.work_folders))
+        return next(filter(None, map(self._first_uncovered, inside)), None)
+
+    def _expander_at(self, at: int) -> PathExpander:
+        """Follows the `cd`s of a chain, after each of which only one folder is left to look in."""
+        if not self._script.is_chain:
+            return self._expander
+        here = self._expander.inside([str(self._policy.project)])
         try:
-            doomed = [*self._deleted(command)]
+            for command in self._script.commands[:at]:
+                if command.program in ("cd", "pushd"):
+                    if len(command.words) != 2 or re.search(r"^-|\.\.", command.texts[1]):
+                        return self._expander
+                    here = here.inside(Losses(self._script, here, self._policy)._paths(command.words[1]))
+        except UnknownFilesError:
+            return self._expander
+        return here
+
+    def _doomed(self, at: int) -> list[str]:
+        command = self._script.commands[at]
+        try:
+            doomed = [*self._deleted(at)]
         except UnknownFilesError:
             doomed = list(map(str, self._policy.work_folders))
         for word in _overwritten(command):
@@ -52,18 +77,17 @@ class Losses:
                 doomed += filter(os.path.isfile, map(os.path.realpath, self._paths(word)))
         if command.program in _COPIERS:
             with suppress(UnknownFilesError):
-                doomed += self._replaced(command)
-        inside = (path for path in doomed if is_inside(path, self._policy.work_folders))
-        return next(filter(None, map(self._first_uncovered, inside)), None)
+                doomed += self._replaced(command, self._script.commands[at + 1 :])
+        return doomed
 
     def _first_uncovered(self, path: str) -> str | None:
         policy, file = self._policy, Path(path)
         if not os.path.lexists(path) or path in policy.own_logs or is_inside(path, policy.scratch_folders):
             return None
-        if _CACHE.search("/" + policy.relative(path)) or policy.covers(file):
+        if path in policy.own_files or _CACHE.search("/" + policy.relative(path)) or policy.covers(file):
             return None
         if file.is_symlink() or not file.is_dir():
-            return path
+            return path if file.is_symlink() or file.is_file() else None  # a pipe or a socket holds nothing
         # The tag marks a folder as a cache, as cargo's target. uv also puts it in a virtual environment.
         if file.name == ".git" or ((file / "CACHEDIR.TAG").exists() and not (file / "pyvenv.cfg").exists()):
             return None
@@ -72,21 +96,46 @@ class Losses:
         except (OSError, RecursionError):
             return path
 
-    def _deleted(self, command: Command) -> Iterator[str]:
+    def _deleted(self, at: int) -> Iterator[str]:
+        command = self._script.commands[at]
         if command.program in DELETERS:
             for word in _operands(command):
-                yield from self._piped_in() if word.text == "..." else map(_real_parent, self._paths(word))
+                supplier = self._supplier(word, self._script.commands[:at])
+                yield from self._listed(supplier) if supplier else map(_real_parent, self._paths(word))
         elif command.program == "find" and _find_destroys(command):
             yield from self._found(command)
-        elif command.program == "git" and "clean" in command.texts[1:4]:
+        elif _is_git_clean(command):
             yield from self._cleaned(command)
 
-    def _piped_in(self) -> list[str]:
-        """Returns what `xargs` is given, which can be told only if a `find` supplies it."""
-        finds = [command for command in self._script.commands if command.program == "find"]
-        if not finds:
+    def _supplier(self, word: Word, earlier: Sequence[Command]) -> Command | None:
+        """Returns the command whose output the word is, by way of `$(...)`, `xargs` or `while read`."""
+        if word.kind != "dynamic" or not all(each.writes for each in self._script.redirects):
+            return None
+        text = word.text.strip('"')
+        if text.startswith("$(") and text.endswith(")"):
+            pipeline = parse(text[2:-1]).commands
+        else:
+            readers = [
+                at
+                for at, each in enumerate(earlier)
+                if (each.program, text) in (("xargs", "..."), ("read", f"${''.join(each.texts[-1:])}"))
+            ]
+            pipeline = tuple(earlier[: max(readers, default=0)])
+        return next((each for each in reversed(pipeline) if not _FILTER.match(each.source)), None)
+
+    def _listed(self, command: Command) -> Iterator[str]:
+        """Yields the paths that a `find`, an `ls` or a `git ls-files` prints."""
+        if command.program == "find":
+            yield from self._found(command)
+        elif command.program == "ls":
+            words = _operands(command) or [Word(".")]
+            yield from (_real_parent(path) for word in words for path in self._paths(word))
+        elif command.texts[:2] == ["git", "ls-files"]:
+            if any(map(git_may_run_programs, self._expander.known_folders())):
+                raise UnknownFilesError
+            yield from self._printed([word for word in command.words if word.text != "-z"])
+        else:
             raise UnknownFilesError
-        return [path for command in finds for path in self._found(command)]
 
     def _found(self, command: Command) -> Iterator[str]:
         """Runs a `find` with its actions replaced by printing."""
@@ -96,10 +145,16 @@ class Losses:
                 next((later for later in words if later.text in (";", "+")), None)
             is_action = word.text in (*_FIND_ACTIONS, "-delete", "-print0")
             kept += [Word("-print")] if is_action else [] if word.text == "-depth" else [word]
-        if any(word.kind != "plain" for word in kept) or not as_read_only(Command("", tuple(kept))):
+        return self._printed(kept)
+
+    def _printed(self, words: list[Word]) -> Iterator[str]:
+        """Runs a read-only command that prints a path on each line."""
+        if any(word.kind != "plain" for word in words) or not as_read_only(Command("", tuple(words))):
             raise UnknownFilesError
         for folder in self._expander.known_folders():
-            names = output_of([word.text for word in kept], folder).splitlines()
+            names = output_of([word.text for word in words], folder).splitlines()
+            if any(name.startswith('"') for name in names):  # git has quoted it
+                raise UnknownFilesError
             yield from (_real_parent(str(Path(folder, name))) for name in names)
 
     def _cleaned(self, command: Command) -> Iterator[str]:
@@ -121,29 +176,42 @@ class Losses:
                     raise UnknownFilesError
                 yield _real_parent(str(Path(folder, name)))
 
-    def _replaced(self, command: Command) -> Iterator[str]:
-        """Yields what a copy, a move or a link would take the place of."""
+    def _replaced(self, command: Command, later: Sequence[Command]) -> Iterator[str]:
+        """Yields what a copy, a move or a link would take the place of, and what a move puts at risk."""
         operands = _operands(command)
-        if len(operands) < 2 or any(
-            re.fullmatch(r"-[a-z]*[ni][a-z]*|--no-clobber", text)
-            for text in command.texts[:2]
-            if command.program in ("cp", "mv")
-        ):
+        if len(operands) < 2:
             return
+        spares = command.program in ("cp", "mv") and re.fullmatch(
+            r"-[a-z]*[ni][a-z]*|--no-clobber", command.texts[1]
+        )
         *sources, last = reversed(operands) if "-t" in command.texts else operands
         for target in map(os.path.realpath, self._paths(last)):
             mirrors = any(text.startswith("--del") for text in command.texts)
-            if mirrors or not os.path.isdir(target):  # noqa: PTH112 (Path raises for a long name)
+            if not spares and (mirrors or not os.path.isdir(target)):  # noqa: PTH112 (Path raises for a long name)
                 yield target
             for source in (path for word in sources for path in self._paths(word)):
-                if command.program == "mv" and not is_inside(target, self._policy.work_folders):
+                if command.program == "mv" and self._is_at_risk(target, later):
                     yield _real_parent(source)
                 merges = source.endswith("/.") or "-T" in command.texts
                 merges |= command.program == "rsync" and source.endswith("/")
-                yield from _collisions(Path(source), Path(target, "" if merges else Path(source).name))
+                if not spares:
+                    yield from _collisions(Path(source), Path(target, "" if merges else Path(source).name))
+
+    def _is_at_risk(self, target: str, later: Sequence[Command]) -> bool:
+        """Whether what is moved here leaves the project, or the rest of the line could destroy it."""
+        replaced = (
+            path for each in self._script.redirects if each.replaces for path in self._paths(each.target)
+        )
+        return (
+            not is_inside(target, self._policy.work_folders)
+            or any(map(_may_destroy, later))
+            or any(is_inside(os.path.realpath(path), [target]) for path in replaced)
+        )
 
     def _paths(self, word: Word) -> list[str]:
         """Like the expander, but it also knows the variables that the line itself sets."""
+        if word.kind == "dynamic":
+            word = read_word(_NEW_TEMPORARY.sub("/tmp/new", _HERE.sub(r"\1.", word.text)))
         used = {"".join(names) for names in _VARIABLE.findall(word.text)} if word.kind == "dynamic" else set()
         if len(used) != 1:
             return self._expander.paths(word)
@@ -154,10 +222,8 @@ class Losses:
     def _values(self, variable: str) -> list[str]:
         values = ["/tmp"] if variable == "TMPDIR" else []
         for statement in self._script.commands:
-            if re.fullmatch(rf"""{variable}="?\$\(mktemp(?: -d)?\)"?""", statement.source):
-                values.append("/tmp/new")
-            elif match := re.match(rf"{variable}=(.*)|for {variable} in ([^;\n]*)", statement.source):
-                values += [match[1]] if match[2] is None else match[2].split()
+            if match := re.match(rf"{variable}=(.*)|for {variable} in ([^;\n]*)", statement.source):
+                values += [_NEW_TEMPORARY.sub("/tmp/new", match[1])] if match[2] is None else match[2].split()
         if not values:
             raise UnknownFilesError
         return values
@@ -180,10 +246,22 @@ def _overwritten(command: Command) -> list[Word]:
         return _operands(command)
     if program == "dd":
         return [Word(text.removeprefix("of=")) for text in texts if text.startswith("of=")]
+    if program == "tar" and len(texts) > 2 and re.fullmatch(r"-?(?=[a-z]*c)[a-zA-Z]*f", texts[1]):
+        return [command.words[2]]
     if program in ("sort", "curl", "wget"):
         pairs = zip(texts, command.words[1:], strict=False)
         return [word for option, word in pairs if option in ("-o", "-O", "--output")]
     return []
+
+
+def _may_destroy(command: Command) -> bool:
+    program = command.program
+    deletes = program in DELETERS or _is_git_clean(command) or (program == "find" and _find_destroys(command))
+    return deletes or program in _COPIERS or bool(_overwritten(command))
+
+
+def _is_git_clean(command: Command) -> bool:
+    return command.program == "git" and "clean" in command.texts[1:4]
 
 
 def _find_destroys(command: Command) -> bool:

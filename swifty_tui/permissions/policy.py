@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from swifty_tui.base.paths import Home
+from swifty_tui.execution.sandbox.own_files import OwnFiles
 from swifty_tui.execution.sandbox.policy import Access, is_inside
 from swifty_tui.permissions.rules import (
     ALLOW,
@@ -21,7 +22,14 @@ from swifty_tui.permissions.rules import (
     strictest,
     strictest_rule,
 )
-from swifty_tui.permissions.sensitive import PROTECTED_NAMES, is_protected, is_published, is_secret
+from swifty_tui.permissions.sensitive import (
+    PROTECTED_NAMES,
+    folder_configured_by,
+    holds_keys,
+    is_protected,
+    is_published,
+    is_secret,
+)
 from swifty_tui.project.files import display_name
 from swifty_tui.project.globs import escape_glob
 from swifty_tui.protocol.values import PermissionMode
@@ -41,6 +49,7 @@ class Policy:
     readable: tuple[Path, ...] = ()  # files and folders outside the project that are free to read
     temporary: Path | None = None  # the conversation's own temporary folder
     own_logs: set[str] = field(default_factory=set)  # files that a command's output was sent to
+    own_files: OwnFiles = field(default_factory=OwnFiles)  # what this turn's commands have made
     protected_names: tuple[str, ...] = PROTECTED_NAMES
 
     @property
@@ -77,7 +86,7 @@ class Policy:
         if not names_only and tool != GLOB:
             # Earlier versions granted ReadFile on the whole home folder for `ls ~`. That allows only listing.
             allowed = [rule for rule in allowed if not self._grants_home(rule)]
-        if not names_only and self._is_sensitive(names, is_secret):
+        if not names_only and (self._is_sensitive(names, is_secret) or self._has_unmasked_keys(real)):
             if not any(self._names_explicitly(rule, real, is_secret) for rule in allowed):
                 return self.ask(f"{self.shown(path)} may hold secrets", self._rule_for(READ, real))
         elif not (anywhere or allowed or self._is_free_to_read(real)):
@@ -90,7 +99,9 @@ class Policy:
         return strictest(
             self.read(path, anywhere=True)
             for path in real_paths
-            if is_secret(path.removeprefix(root)) or (rules and _by_path_rules(rules, {path}))
+            if is_secret(path.removeprefix(root))
+            or self._has_unmasked_keys(path)
+            or (rules and _by_path_rules(rules, {path}))
         )
 
     def write(self, path: str, tool: str = WRITE, *, anywhere: bool = False) -> Verdict:
@@ -129,7 +140,7 @@ class Policy:
             return "none"
         name = self.relative(path)
         if is_protected(name) and not is_published(name):
-            return "none" if is_secret(name) else "read"
+            return "none" if is_secret(name) or self._has_unmasked_keys(path) else "read"
         return "read" if any(rule.matches_path(path) for rule in self._sandbox_rules[1]) else "write"
 
     def restricted_folders(self) -> list[str]:
@@ -159,6 +170,11 @@ class Policy:
 
     def _is_sensitive(self, names: Iterable[str], test: Callable[[str], bool]) -> bool:
         return any(map(test, map(self.relative, names)))
+
+    def _has_unmasked_keys(self, path: str) -> bool:
+        """Whether this is another folder's settings with a key in them. Swifty masks those that it loads."""
+        folder = folder_configured_by(path)
+        return folder not in (None, str(self.project), str(self.grant_root)) and holds_keys(path)
 
     def _names_explicitly(self, rule: RuleMatcher, path: str, test: Callable[[str], bool]) -> bool:
         """Whether an allow rule names this sensitive file or its kind. A wider rule does not open it."""

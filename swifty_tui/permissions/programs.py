@@ -45,7 +45,7 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|deno|ruby|perl|php|(?:ba|z|da)?sh|
 # Options and verbs with which almost any program destroys more, or skips a safeguard.
 _HARMFUL_OPTION = re.compile(
     r"--(?:force|hard|delete|prune|purge|remove|volumes|global|system|admin|amend|no-verify|unsafe|auto-approve"
-    r"|overwrite|break-system|basetemp|yes$)|-(?:auto-approve|destroy|delete|[yg])$|-[a-z]?f[a-z]?$"
+    r"|overwrite|abort|discard|skip$|break-system|basetemp|yes$)|-(?:auto-approve|destroy|delete|[yg])$|-[a-z]?f[a-z]?$"
 )
 _HARMFUL_VERB = re.compile(
     r"(?:^|[:_-])(?:rm|rmi|remove|delete|destroy|drop|prune|purge|clean|clear|reset|flush|wipe|uninstall|down"

@@ -1,6 +1,9 @@
 """Files that are asked about even inside the project."""
 
 import re
+from pathlib import Path
+
+from swifty_tui.base.masking import mask_likely_secrets
 
 # Two expressions that each start with a fixed character, since a search may have 100,000 paths checked.
 _SECRET_NAME = re.compile(
@@ -43,6 +46,7 @@ PROTECTED_NAMES = (
     *(".vscode", ".bashrc", ".zshrc", ".profile", ".bash_profile", ".zprofile", ".zshenv"),
 )
 _PROTECTED = re.compile(rf"/(?:{'|'.join(map(re.escape, PROTECTED_NAMES))})(?:/|$)")
+_SETTINGS = ("/.swifty.yaml", "/.mcp.json", "/.claude/settings.json", "/.claude/settings.local.json")
 _PACKAGE_FOLDER = re.compile(r"/(?:node_modules|site-packages)/")
 
 
@@ -59,6 +63,21 @@ def is_secret(path: str) -> bool:
 
 def _is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_ENDING.search(name)) and not _HARMLESS.search(name)
+
+
+def folder_configured_by(path: str) -> str | None:
+    """Returns the folder whose settings this file holds, if it holds any."""
+    if not path.endswith(_SETTINGS):
+        return None
+    return next(path.removesuffix(name) for name in _SETTINGS if path.endswith(name))
+
+
+def holds_keys(path: str) -> bool:
+    try:
+        text = Path(path).read_text(errors="replace") if Path(path).is_file() else ""
+    except OSError:
+        return False
+    return mask_likely_secrets(text) != text
 
 
 def is_protected(path: str) -> bool:

@@ -99,11 +99,11 @@ class FileJudge:
 
     def beyond_the_sandbox(self, is_allowed: Callable[[Command], bool]) -> Iterator[Verdict]:
         """Judges what the sandbox would not stop: losing a file for good, and git printing a secret."""
-        for command in self._script.commands:
+        for at, command in enumerate(self._script.commands):
             if command.program == "git":
                 yield from self._by_git_history(command)
             is_harmless = self._policy.mode == "plan" or is_allowed(command)
-            if not is_harmless and (lost := self._losses.by_command(command)):
+            if not is_harmless and (lost := self._losses.by_command(at)):
                 yield self._loss_question(lost)
         if self._policy.mode != "plan" and not self._allows_all:
             yield from (self._by_overwriting(redirect, confined=True) for redirect in self._script.redirects)
@@ -118,6 +118,8 @@ class FileJudge:
                 )
         git = Command("", (command.words[0], *_from_subcommand(command)))
         try:
+            if any(re.match(r"--batch(?:-command)?(?:=|$)", text) for text in git.texts):
+                raise UnknownFilesError  # `cat-file` prints whatever its input names
             if known := read_only.known_part_of_git(git):
                 if not self.is_harmless(known) and known.texts[1] != "diff":
                     raise UnknownFilesError

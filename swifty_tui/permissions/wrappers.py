@@ -60,7 +60,8 @@ def with_nested_commands(script: Script, depth: int = 0) -> Script:
                 understood &= inner.understood
             if len(commands) > MAX_WRAPPED_WORDS * MAX_NESTING:
                 return Script((*commands, *script.commands), tuple(redirects), False)
-    return Script(tuple(commands), tuple(redirects), understood, script.leading_cds)
+    is_chain = script.is_chain and not any(command.program in EVALUATORS for command in commands)
+    return Script(tuple(commands), tuple(redirects), understood, script.leading_cds, is_chain)
 
 
 def _name(word: Word) -> str:

@@ -1,6 +1,7 @@
 """The sandbox, checkpoints and approvals together, in whole turns."""
 
 import os
+import sys
 
 import pytest
 
@@ -139,3 +140,23 @@ def test_the_users_own_command_runs_unconfined_with_their_aliases(start, home, m
     monkeypatch.setenv("SHELL", "bash")
     start(config=AUTO).ask(commands.RunShell("mark"), events.ToolFinished)
     assert (home / "marked").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap tells what a command writes")
+def test_ignored_files_that_this_turn_made_may_be_deleted_and_no_others(sandbox, start, server, project):
+    write_files(project, ".gitignore", text="build/\n*.db\n*.gz\n")
+    write_files(project, "changed.db", "moved.db", "packed.db", "edited.db")
+    os.utime(project / "packed.db", (0, 0))
+    build = (
+        "mkdir -p build/a && echo 1 > build/a/draft && mv build/a/draft build/a/out && touch new.db kept.db"
+    )
+    touch = "echo >> changed.db; mv moved.db b.db; echo >> b.db; gzip packed.db; perl -pi -e 1 edited.db"
+    asked = ["rm changed.db", "rm b.db", "rm packed.db.gz", "rm edited.db", "rm kept.db"]
+    free = [build, "echo 2 > build/a/out", "rm -r build new.db"]
+    server.script(bash(touch), *map(bash, free + asked[:-1]), "Done.", bash(asked[-1]), "Done.")
+    engine = start(
+        config=AUTO | {"permissions": [{"rule": f"Bash({touch})", "effect": "allow"}]}, interactive=False
+    )
+    refused = [*engine.turn().refused, *engine.turn().refused]
+    assert [text.partition(":")[0] for text in refused] == [f"Bash {line}" for line in asked]
+    assert not (project / "build").exists()

@@ -9,6 +9,7 @@ from contextlib import chdir, nullcontext
 
 import pytest
 
+from swifty_tui.base.masking import MASK, Masker
 from swifty_tui.config.schema import Config, SandboxSettings
 from swifty_tui.execution.sandbox import scan
 from swifty_tui.execution.sandbox.probe import probe_sandbox
@@ -293,3 +294,30 @@ async def test_a_time_out_leaves_no_descriptor_open(project):
     before = len(os.listdir("/dev/fd"))  # noqa: PTH208
     assert await commands.run("sleep 100", confined=True, timeout=0.1, on_output=print) is None
     await until(lambda: len(os.listdir("/dev/fd")) <= before)  # noqa: PTH208
+
+
+async def test_a_recursive_grep_passes_over_secrets_unless_it_names_one(project):
+    write_files(project, "a.txt", "b.py", ".env", "deep/it's[1].key")
+    commands = runner(project)
+    assert await run(commands, "set -u; grep -rn --include=*.txt -- x . && grep -q x a.txt") == (
+        0,
+        "./a.txt:1:x\n",
+    )
+    assert await run(commands, "grep -R nothing --exclude-dir=.git") == (1, "")
+    assert [(await run(commands, line))[0] for line in ("grep x .env", "grep -r x ./.env")] == [2, 2]
+
+
+@linux_only
+async def test_a_command_that_fails_in_silence_is_told_what_was_refused(project):
+    commands = runner(project)
+    status, output = await run(commands, "touch .git/index.lock 2>/dev/null")
+    assert "index.lock" in output and "outside_sandbox" in commands.failure_note(status, output)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("DB_PW", "dummy-0001"), ("STRIPE", "sk_live_dummy00000000000001")]
+)
+async def test_a_secret_variable_is_known_by_its_name_or_its_shape(project, name, value):
+    mask = Masker()
+    commands = runner(project, variables={name: value}, mask=mask)
+    assert await run(commands, f"printenv {name}") == (1, "") and mask(value) == MASK

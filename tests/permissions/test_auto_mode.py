@@ -63,6 +63,14 @@ def test_what_can_be_undone_or_what_the_sandbox_stops_needs_no_question(judge):
             "touch ~/library/new",
             f"cp a.txt {'x' * 300} > {'y' * 300}",
         ),
+        *("cd $(mktemp -d) && rm -rf *", 'd=$(mktemp -d) && cd "$d" && rm app.db', 'rm "$PWD/a.txt"'),
+        *(
+            "mkdir /tmp/new && cd /tmp/new && rm -rf *",
+            "ls *.txt | xargs rm",
+            "git ls-files -z src | xargs -0 rm",
+        ),
+        *('find src -name "*.py" | while read -r f; do rm "$f"; done', "rm $(find . -name '*.txt')"),
+        *("mv a.txt x && rm x", "mv app.db b.db && pytest > out.txt", "tar czf new.tgz src"),
     ]
     assert lines_without("allow", judge(), lines, sandbox=True) == {}
     assert all(verdict(judge(), line, sandbox=True).confined for line in lines)
@@ -90,6 +98,26 @@ def test_destroying_what_no_checkpoint_holds_is_asked_about(judge):
         *("cp -t data seed/rows.csv", "rsync -a --delete src/ data/", "git clean -fdx", "git clean -qfX"),
         *("find . -name '*.db' -delete", "find data -type f -exec rm {} \\;", "ls | xargs rm"),
         *("for f in *.db; do : > $f; done", "F=app.db; rm $F", "rm ~/library/c.txt", "ls > ~/library/c.txt"),
+        *("mv app.db x && rm x", "mv -n data d; rm -r d", "mv app.db x; echo > x", "mv app.db x && rm x*"),
+        *("mv app.db src && git clean -fd", "mv app.db x && mv x /tmp", "mv app.db x && cp a.txt x"),
+        *(
+            "cd /tmp/new; rm app.db",
+            "(cd /tmp) && rm app.db",
+            "sh -c 'cd /tmp' && rm app.db",
+            "rm app.db && cd /tmp",
+        ),
+        *(
+            "cd /tmp | true && rm app.db",
+            "cd /tmp && cd - && rm app.db",
+            'rm "$PWD/app.db"',
+            "tar czf app.db src",
+        ),
+        *("ls *.db | xargs rm", "git ls-files -o | xargs rm", "ls *.txt | sed s/a.txt/app.db/ | xargs rm"),
+        *(
+            'find data -type f | while read f; do rm "$f"; done',
+            "rm $(find . -name '*.db')",
+            "ls src; echo app.db | xargs rm",
+        ),
     ]
     assert lines_without("ask", judge(), lines, sandbox=True) == {}
     asked = verdict(judge(), "rm -r data", sandbox=True)
@@ -137,3 +165,16 @@ def test_edits_are_free_in_the_project_and_added_folders(judge, project, home):
         assert effect(judge(), path, "EditFile") == expected, path
     assert effect(judge("default"), home / "library/c.txt", "ReadFile") == "allow"
     assert effect(judge("default"), home / "library/c.txt", "EditFile") == "ask"
+
+
+def test_another_folders_settings_are_secret_if_they_hold_a_key(judge, project):
+    write_files(project, "api/.swifty.yaml", ".swifty.yaml", text="api_key: dummy-key-0000001\n")
+    write_files(project, "web/.mcp.json", text='{"env": {"TOKEN": "${TOKEN}"}}')
+    auto, paths = judge(), [project / "api/.swifty.yaml", project / ".swifty.yaml", project / "web/.mcp.json"]
+    assert [effect(auto, path, "ReadFile") for path in paths] == ["ask", "allow", "allow"]
+    assert [auto.access(str(path)) for path in paths] == ["none", "read", "read"]
+    assert effect(judge("default"), "grep -r key api") == "ask"
+
+
+def test_git_may_not_print_objects_that_its_input_names(judge):
+    assert effect(judge(), "git cat-file --batch-all-objects --batch", sandbox=True) == "ask"

@@ -51,6 +51,7 @@ def store_as_released(folder, *rules):
         ),
         ("git commit -m a", "git commit -F -", ["git commit -n -m a"]),
         ("git push --force origin a", "git push --force origin a", ["git push --force origin main"]),
+        ("git merge fix", "git merge main", ["git merge --abort"]),
         ("terraform plan", "terraform plan -no-color", ["terraform destroy", "terraform plan -destroy"]),
         ("npm install", "npm install left-pad", ["npm install -g x", "npm publish"]),
         ("make test", "make test V=1", ["make test deploy"]),

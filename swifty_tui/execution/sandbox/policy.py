@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from swifty_tui.execution.processes import Spawn
+from swifty_tui.execution.sandbox.own_files import OwnFiles, Writes
 from swifty_tui.protocol.values import PermissionMode
 
 Access = Literal["none", "read", "write"]
@@ -19,6 +20,7 @@ class PathRules(Protocol):
     added_folders: tuple[Path, ...]
     readable: tuple[Path, ...]  # such as saved outputs and skills
     protected_names: tuple[str, ...]
+    own_files: OwnFiles
 
     def access(self, path: str) -> Access:
         """What secrets, protected names and deny or ask rules leave of a path. A folder ends in a slash."""
@@ -46,6 +48,7 @@ class SandboxPolicy:
     guarded: tuple[str, ...] = ()  # the folders in which that holds
     access: Callable[[str], Access] = lambda _: "write"
     protected_names: tuple[str, ...] = ()
+    writes: Writes | None = None  # is told what the command writes in the guarded folders
 
 
 class Backend(Protocol):

@@ -147,7 +147,10 @@ def _serve(listener: int, stopped: int, calls: dict[int, _Call], policy: Sandbox
                 request = fcntl.ioctl(listener, _RECEIVE, bytes(_REQUEST.size))
                 request_id, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
                 try:
-                    allowed = _allows(policy, _changed_paths(pid, calls[number], arguments))
+                    paths = _changed_paths(pid, calls[number], arguments)
+                    allowed = _allows(policy, paths)
+                    if policy.writes and paths and is_inside(paths[-1], policy.guarded):
+                        policy.writes.note(paths, allowed)
                 except (OSError, OverflowError):
                     allowed = False
                 error, flags = (0, _CONTINUE) if allowed else (-errno.EACCES, 0)
