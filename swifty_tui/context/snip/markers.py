@@ -21,7 +21,7 @@ from swifty_tui.tools.builtin import label_call, traits_of
 
 STUB_WORTH_CHARS = 120
 SUBJECT_CHARS = 80
-DEFINITIONS, FILES, NAMES = 20, 8, 12  # the most that one marker lists
+DEFINITIONS, FILES, NAMES = 20, 8, 20  # the most that one marker lists
 STUB = re.compile(r"\[Snipped: \d+ chars, (.+?)/\d+\]")
 
 

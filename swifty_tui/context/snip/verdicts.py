@@ -10,12 +10,10 @@ from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.reads import is_whole_write
 from swifty_tui.tools.builtin import traits_of
 
-# By use, a step is stale once sending it unused has cost this share of what fetching it again would.
-# Models often go back to their own edits, and to the files of the turn that is running.
-WORK_PATIENCE, FILE_PATIENCE, OUTPUT_PATIENCE = 0.3, 0.08, 0.01
+# By use, a step is stale once sending it unused has cost this share of the round that would fetch it again.
+WORK_SHARE = 1 / 3  # edits, and the files of the running turn: models often go back to those
+OTHER_SHARE = 1 / 50
 LEAST_FILE_ROUNDS = 8
-# A fetch takes one more round, and each fetched token costs about as much as this many cached ones.
-FETCH_PRICE = 12
 # The last rounds and tokens, which always stay.
 RECENT_BY_USE = (4, 3_000)
 RECENT_BY_AGE = (10, RECENT_TOKENS)
@@ -91,11 +89,9 @@ class Verdicts:
         return allowed, f"Last used {idle} rounds ago, and kept for {ceil(allowed)}"
 
     def _rounds_by_use(self, step: Step, item: Item) -> float:
-        rounds_for_a_fetch = self._size / (item.tokens + step.call_tokens) + FETCH_PRICE
-        if step.kind == "output":
-            return OUTPUT_PATIENCE * rounds_for_a_fetch
-        at_work = step.kind == "edit" or step.turn == self._view.turns
-        return max((WORK_PATIENCE if at_work else FILE_PATIENCE) * rounds_for_a_fetch, LEAST_FILE_ROUNDS)
+        in_hand = step.kind == "edit" or (step.kind == "file" and step.turn == self._view.turns)
+        rounds = (WORK_SHARE if in_hand else OTHER_SHARE) * self._size / (item.tokens + step.call_tokens)
+        return max(rounds, self._recent_rounds if step.kind == "output" else LEAST_FILE_ROUNDS)
 
     def _sort(self, item: Item, overdue: float | None) -> None:
         if overdue is None:
