@@ -181,7 +181,9 @@ class Context:
             return 0.0
         # A context that outgrew the summary line would have been summarised, and started small again.
         small = self.budget.summary_line // 6
-        unsnipped = small + (size + view.snipped_tokens - small) % (self.budget.summary_line - small)
+        unsnipped = size + view.snipped_tokens
+        if unsnipped > small:
+            unsnipped = small + (unsnipped - small) % (self.budget.summary_line - small)
         price = info.cache_write_price if cache.is_cold else info.cache_read_price
         rebilled = 0
         if view.epoch_cause and not cache.is_cold and usage and usage.cached_tokens is not None:

@@ -11,7 +11,7 @@ from swifty_tui.context.context import Context
 from swifty_tui.conversation.entries import Refresh
 from swifty_tui.llm.interface import Model
 
-REFRESH_AT = 0.9  # of the cache's lifetime
+REFRESH_AT = 0.95  # of the cache's lifetime
 
 
 class CacheWarmer:

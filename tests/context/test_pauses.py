@@ -60,7 +60,7 @@ def test_the_cache_is_kept_warm_for_a_bounded_time_and_the_gauge_shows_it(pause)
     assert requests == [replace(context.accepted.request, refresh_only=True)] * 2
     gauge = read_gauge(context, context.view)
     assert (gauge.cost, gauge.refresh_cost) == (0.02, 0.02)
-    assert (gauge.keeps_warm_until, gauge.cache_warm_until) == (1e9 + 600, 1e9 + 540 + 300)
+    assert (gauge.keeps_warm_until, gauge.cache_warm_until) == (1e9 + 600, 1e9 + 570 + 300)
 
 
 def test_during_a_call_it_is_kept_warm_until_that_has_cost_as_much_as_a_cold_start(pause):

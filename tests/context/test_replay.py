@@ -51,7 +51,7 @@ def test_the_bill_is_the_one_worked_out_by_hand(tmp_path, capsys):
     output = 5 * (46 + 6 + 6)
     five_minutes = output + 1.25 * (14_064 + 14_076) + 0.1 * 2_008
     one_hour = output + 2 * 14_076 + 0.1 * (2_008 + 14_064)
-    last_refreshes = CompactionSettings().keep_warm_minutes * 60 // 270
+    last_refreshes = CompactionSettings().keep_warm_minutes * 60 // 285
     kept_warm = output + 1.25 * 14_076 + 0.1 * (2_008 + 14_064 + 14_064 + last_refreshes * 14_076)
 
     assert replay.play(replay.read_recording(path), 200_000, "never", "5m")["bill"] == pytest.approx(

@@ -37,7 +37,7 @@ def test_the_inspector_adds_up_to_the_gauge_and_reads_any_item(engine):
     items = engine.listing()
     pressure = engine.last(events.GaugeChanged).gauge.pressure
     assert sum(item.tokens for item in items) == pytest.approx(pressure, abs=len(items))
-    assert [item.kind for item in items[:5]] == ["system", "tools", "user", "note", "reply"]
+    assert [item.kind for item in items[:5]] == ["system", "tools", "user", "reply", "result"]
     assert "You are Swifty" in engine.ask(commands.ReadItem(items[0].item_id), events.ItemRead).text
     engine.steer("snip")
     assert prose(2_000, 0) in engine.ask(commands.ReadItem(engine.results[0]), events.ItemRead).text

@@ -52,7 +52,7 @@ def test_the_restoring_message_has_what_code_knows(start, server, project):
     engine.finish()
     record, _, refreshers = server.requests[-1].messages[0].text.partition("\n---\n")
     assert "new.py" in record and "exit 3 (exit status 3)" in record
-    assert "the old text" in refreshers and "WebFetch" in refreshers
+    assert "the old text" in refreshers and "CallTool" in refreshers
 
 
 def test_what_the_user_said_many_times_is_restored_once(start, server):

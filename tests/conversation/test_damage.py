@@ -95,3 +95,14 @@ def test_whatever_happens_to_its_lines_a_log_opens_and_goes_on(log, project):
         assert again.view.live == conversation.view.live
 
     check()
+
+
+def test_a_log_of_format_1_says_format_2_once_something_is_appended(log, project):
+    """An older Swifty then asks for an upgrade, and does not call the new entries damage."""
+    current = log.read_bytes()
+    log.write_bytes(old := current.replace(b'"format":2', b'"format":1'))
+    conversation = resume(log, project)
+    assert log.read_bytes() == old
+    conversation.append(entries.Named("Tax"))
+    conversation.log.close()
+    assert log.read_bytes().startswith(current)

@@ -40,7 +40,8 @@ def test_a_log_cut_at_any_line_or_inside_it_resumes_and_appends(earlier, start):
     earlier.close()
     log = only_log()
     lines = log.read_bytes().splitlines(keepends=True)
-    for whole in range(3, len(lines)):
+    first_prompt = next(number for number, line in enumerate(lines, 1) if b"What does it say?" in line)
+    for whole in range(first_prompt, len(lines)):
         log.write_bytes(b"".join(lines[:whole]) + lines[whole][:25])
         for _ in range(2):
             engine = start("anthropic", continue_latest=True)

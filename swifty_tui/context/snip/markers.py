@@ -20,6 +20,7 @@ from swifty_tui.tools.arguments import as_object, shown_call
 from swifty_tui.tools.builtin import label_call, traits_of
 
 STUB_WORTH_CHARS = 120
+SAID_CHARS = 200
 SUBJECT_CHARS = 80
 DEFINITIONS, FILES, NAMES = 20, 8, 20  # the most that one marker lists
 STUB = re.compile(r"\[Snipped: \d+ chars, (.+?)/\d+\]")
@@ -54,13 +55,13 @@ class MarkerWriter:
         )
 
     def fold(self, items: Sequence[Item]) -> Fold:
-        """Tells whole rounds as what the model said, and one line for each call."""
+        """Tells whole rounds as the start of what the model said, and one line for each call."""
         path = self._outputs.home.shorten(self._outputs.fold_path(items[0].id, items[-1].id))
         lines = [f"[Your earlier steps, in full at {path}]"]
         last_call = ""
         for reply in (item for item in items if item.message.calls):
             if said := reply.message.text.strip():
-                lines.append(said)
+                lines.append(first_line(said, SAID_CHARS))
             for step in self._usage.steps[reply.id]:
                 call, details = self._describe(reply, step)
                 if call != last_call or details:  # the edits of one file need only one line

@@ -16,7 +16,7 @@ from swifty_tui.llm.tokens import count_message, count_tokens
 from swifty_tui.protocol.values import Trigger
 
 MARKER_TOKENS = 70  # about what stays of a snipped item
-LINE_TOKENS = 30  # and of a folded step
+LINE_TOKENS = 10  # and of a folded step, less the framing that providers add to a call
 ITEMS_PER_ENTRY = 100  # a context of n times so many items is weighed once in n entries
 
 
@@ -78,7 +78,7 @@ class Snipper:
             if not due:
                 return None
             start = cache.view.live[max(due, key=lambda each: each.carried - each.price).start].id
-        verdicts = self.verdicts(budget)
+        verdicts = Verdicts(self._current_usage(), budget, self._by_use, cache.is_cold)
         items, rounds = (
             [i for i in stale if i >= start] for stale in (verdicts.stale, verdicts.stale_rounds)
         )

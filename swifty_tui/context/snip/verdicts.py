@@ -13,9 +13,10 @@ from swifty_tui.tools.builtin import traits_of
 # By use, a step is stale once sending it unused has cost this share of the round that would fetch it again.
 WORK_SHARE = 1 / 3  # edits, and the files of the running turn: models often go back to those
 OTHER_SHARE = 1 / 50
+COLD_SHARE = 1 / 3  # on a cold cache all that stays must be paid for in full, so less stays
 LEAST_FILE_ROUNDS = 8
 # The last rounds and tokens, which always stay.
-RECENT_BY_USE = (4, 3_000)
+RECENT_BY_USE = (3, 2_000)
 RECENT_BY_AGE = (10, RECENT_TOKENS)
 OLD_TURNS = 10
 OLD_CHARS = 2_000
@@ -26,13 +27,13 @@ PROSE = "Given to work from, so it goes only to make room"
 class Verdicts:
     """What may leave the context now. `snip: auto` judges by use, and the other settings by age."""
 
-    def __init__(self, usage: Usage, budget: Budget, by_use: bool) -> None:
+    def __init__(self, usage: Usage, budget: Budget, by_use: bool, cache_is_cold: bool = False) -> None:
         self.stale: dict[int, float] = {}  # by item: for how many rounds it has been stale
         self.stale_rounds: dict[int, float] = {}  # the same by reply, if its whole round can be folded
         self.spare: list[int] = []  # not stale, but may go to make room; oldest first
         self.reasons: dict[int, str] = {}
         self._usage, self._view, self._by_use = usage, usage.view, by_use
-        self._size = sum(usage.view.tally)
+        self._round_tokens = sum(usage.view.tally) * (COLD_SHARE if cache_is_cold else 1)
         self._recent_rounds, recent_tokens = RECENT_BY_USE if by_use else RECENT_BY_AGE
         self._recent_from = self._first_recent_id(recent_tokens, budget.protected_tokens)
         for item in usage.view.live:
@@ -90,7 +91,9 @@ class Verdicts:
 
     def _rounds_by_use(self, step: Step, item: Item) -> float:
         in_hand = step.kind == "edit" or (step.kind == "file" and step.turn == self._view.turns)
-        rounds = (WORK_SHARE if in_hand else OTHER_SHARE) * self._size / (item.tokens + step.call_tokens)
+        rounds = (
+            (WORK_SHARE if in_hand else OTHER_SHARE) * self._round_tokens / (item.tokens + step.call_tokens)
+        )
         return max(rounds, self._recent_rounds if step.kind == "output" else LEAST_FILE_ROUNDS)
 
     def _sort(self, item: Item, overdue: float | None) -> None:
