@@ -32,6 +32,8 @@ def mode_line(mode: str, status: Status | None) -> Content:
         return line
     if status.confined:
         confinement = Content.styled("sandboxed", "$success")
+    elif mode == "auto" and "starting" in (status.sandbox.state, status.checkpoints.state):
+        confinement = Content.styled("sandbox starting", "$text-muted")  # commands wait until it is known
     else:  # it matters most where nothing is asked
         confinement = Content.styled("not sandboxed", "$warning" if mode in UNASKED_MODES else "$text-muted")
     return Content.assemble(line, DOT, clickable(confinement, "screen.run('status')"))

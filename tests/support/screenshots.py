@@ -22,7 +22,7 @@ STORY = (
     *(Step("", (read(f"prices/{region}.csv"),)) for region in REGIONS),
     Step("", (call("Bash", command="cat orders.log"),)),
     Step("The prices are sound, but the log shows every order charged for **one piece**."),
-    Step("", (read("cart.py"), call("Bash", command=RUN_TESTS))),
+    Step("", (read("cart.py"),)),
     Step("", (FIX, call("Bash", command=NOTE_CHANGE), call("Bash", command=RUN_TESTS), todos(3))),
     Step("Fixed: `total` ignored `quantity`. Both tests pass."),
     Step("", (call("ProposePlan", plan=DISCOUNT_PLAN),)),
@@ -36,7 +36,7 @@ async def played(theme, size):
         try:
             async with app.run_test(size=size) as pilot:
                 screen = Driver(pilot)
-                await settle(screen, "one piece")
+                await settle(screen, "The prices are sound")
                 await screen.press("f4")
                 await settle(screen, "── compacted")
                 await screen.type("Then look at the cart.", "enter")
@@ -64,10 +64,12 @@ async def save(screen, name, text):
 
 async def main():
     os.environ.pop("NO_COLOR", None)
-    async with played("swifty-dark", (120, 46)) as screen:
+    async with played("swifty-dark", (120, 48)) as screen:
         await save(screen, "chat", "Changed files")
         await screen.press("f2")
-        await save(screen, "inspector", "System prompt")
+        await screen.see("System prompt")
+        await screen.press(*["down"] * 6)
+        await save(screen, "inspector", "Kept: ")
         await screen.press("escape", "f3", "enter")
         await save(screen, "server", "list_tickets")
     async with played("swifty-light", (80, 24)) as screen:

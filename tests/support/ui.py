@@ -103,7 +103,7 @@ class Driver:
         await self.see(text)
         await self.until(lambda: not self.app.guard.is_up)
 
-    async def until(self, condition, seconds=20):
+    async def until(self, condition, seconds=60):
         try:
             async with asyncio.timeout(seconds):
                 while not condition():

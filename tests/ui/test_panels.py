@@ -182,6 +182,16 @@ async def test_a_pipeline_gets_no_tick_in_the_activity_panel():
         await ui.until(lambda: ui.text().count(f"{RAN} Bash") == 2)
 
 
+async def test_the_prompt_says_whether_commands_are_confined():
+    on, off = values.Protection("on"), values.Protection("off")
+    async with drive(whole_app(status(mode="auto"))) as ui:
+        await ui.see("auto · sandbox starting")
+        await ui.emit(status(mode="auto", confined=True, sandbox=on, checkpoints=on, effort="high"))
+        await ui.see("auto · sandboxed · openai/my-model · high")
+        await ui.emit(status(mode="auto", sandbox=off, checkpoints=on))
+        await ui.see("auto · not sandboxed")
+
+
 async def test_an_unknown_cache_rate_is_left_out_and_missing_checkpoints_are_not():
     off = status(checkpoints=values.Protection("off", "The project has too many files."))
     async with drive(whole_app(off, gauge(cache_hit_rate=None))) as ui:

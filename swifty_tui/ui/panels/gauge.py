@@ -27,6 +27,7 @@ FREE = ("·", "$text-disabled")
 TICK = "┊"
 SPARKS = "▁▂▃▄▅▆▇█"
 RESEND_WARNING_TOKENS = 10_000
+MISS_ROWS = 3
 TWO_COLUMNS_FROM = 30
 TALL_FROM = 30  # in a terminal with fewer rows, the legend is shown only if it has two columns
 
@@ -176,9 +177,8 @@ class GaugeDetails(GaugeLine):
         if resend := _resend(gauge, warm):
             lines.append(resend)
         if gauge.last_cache_miss:
-            lines += Content.styled(f"last miss: {one_line(gauge.last_cache_miss)}", "$text-muted").wrap(
-                width
-            )[:2]
+            miss = Content.styled(f"last miss: {one_line(gauge.last_cache_miss)}", "$text-muted")
+            lines += miss.wrap(width)[:MISS_ROWS]
         return lines
 
 
