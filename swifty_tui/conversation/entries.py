@@ -254,6 +254,7 @@ class Checkpoint(Stamped, tag="checkpoint"):
     # "user": a `!command`, or a time in which the user may have. None: they are no part of this conversation.
     by: Literal["agent", "shared", "user"] | None = None
     running: bool = False  # a step or a job is under way, so another checkpoint should follow
+    by_user: tuple[bytes, ...] = ()  # paths that changed during a confined command, which did not write them
 
 
 class RestoredFile(Record, array_like=True):
