@@ -2,15 +2,19 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from swifty_tui.base.errors import ToolError
+from swifty_tui.conversation.entries import Reply
+from swifty_tui.conversation.item import Item
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.permissions import Permissions
 from swifty_tui.protocol import commands
 from swifty_tui.protocol.events import PlanProposed
 from swifty_tui.protocol.values import PermissionMode
+from swifty_tui.tools.arguments import shown_call
+from swifty_tui.tools.builtin import traits_of
 
 # A reply is taken for a plan if it lists steps, or calls itself one.
 LOOKS_LIKE_A_PLAN = re.compile(r"(?im)^ {0,3}(?:1[.)]|[-*]) |\bplan\b(?! mode)")
@@ -51,13 +55,29 @@ class PlanApproval:
 
     def offer(self, reply: str) -> None:
         """Asks about a plan with which a turn has ended. The user may ignore the question and type on."""
+        if not self._asked_this_turn and LOOKS_LIKE_A_PLAN.search(reply):
+            self._ask_between_turns(reply)
 
+    def offer_last(self, items: Sequence[Item]) -> None:
+        """Asks about the plan with which the conversation now ends, as after a resume or a rewind."""
+        self.withdraw()
+        said = (item.entry for item in reversed(items) if item.is_prompt or isinstance(item.entry, Reply))
+        if self._permissions.mode != "plan" or not isinstance(reply := next(said, None), Reply):
+            return
+        for name, arguments in map(shown_call, reply.calls):
+            if traits_of(name).kind == "plan" and isinstance(plan := arguments.get("plan"), str):
+                self._ask_between_turns(plan)
+                return
+        if not reply.calls and not reply.interrupted:
+            self.offer(reply.text)
+
+    def _ask_between_turns(self, plan: str) -> None:
         async def ask() -> None:
-            answer = await self._ask(reply, "")
+            answer = await self._ask(plan, "")
             if not answer.mode and (changes := _changes_wanted(answer)):
                 await self._send(commands.Prompt(changes, shown=answer.feedback))
 
-        if self._front_end.interactive and not self._asked_this_turn and LOOKS_LIKE_A_PLAN.search(reply):
+        if self._front_end.interactive:
             self._offer = asyncio.create_task(ask())
 
     def withdraw(self) -> None:
