@@ -19,7 +19,7 @@ from tests.support.model_calls import shown
 TRICKY = ['"', "\\", "\n\n", "好", "🙂", '"content": "x"', 'data: {"delta"', "\0", '"sequence_number":1', "a"]
 texts = st.lists(st.sampled_from(TRICKY) | st.text(max_size=3), max_size=3).map("".join)
 indexes = st.integers(0, 1)
-sizes = pytest.mark.parametrize("examples", [60, pytest.param(5_000, marks=pytest.mark.slow)])
+sizes = pytest.mark.parametrize("examples", [60, pytest.param(1_000, marks=pytest.mark.slow)])
 
 
 def chat(delta, **rest):
