@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -22,6 +22,7 @@ from swifty_tui.engine.file_history import Change, FileHistory, checkpoint_folde
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.limits import Continuation
 from swifty_tui.engine.prompt_builder import reminder
+from swifty_tui.execution.sandbox.own_files import FINISHED_WRITES, Writes
 from swifty_tui.llm.tokens import exceeds
 from swifty_tui.project.checkpoints import Checkpoints
 from swifty_tui.project.checkpoints.checkpoints import WriterWatch
@@ -66,6 +67,7 @@ class Changes:
         self._on_protection = on_protection
         self._steps: list[Writer | None] = []
         self._writer: Writer | None = "user" if self._was_cut_off() else None  # since the last checkpoint
+        self._last: Checkpoint | None = None
         self._has_stepped = False
         self._watch: WriterWatch | None = None
         self._lock = asyncio.Lock()
@@ -134,13 +136,17 @@ class Changes:
         except BaseException:
             self._steps.remove(by)
             raise
+        writes: list[Writes] = []
+        collecting, first = FINISHED_WRITES.set(writes), self._last if self._steps == [by] else None
         try:
             yield
         finally:
+            FINISHED_WRITES.reset(collecting)
             self._steps.remove(by)
+            is_alone = first is self._last and not self._steps
             # The step has happened, and its result must not be lost over its checkpoint.
             with suppress(StorageError):
-                await uninterrupted(self._checkpoint())
+                await uninterrupted(self._checkpoint(writes=writes if is_alone else ()))
 
     def mark(self) -> int:
         """Returns a mark for the present moment, from which changes can be asked for."""
@@ -211,7 +217,10 @@ class Changes:
         files = await asyncio.to_thread(lambda: self.diffs.changed_files(self._agents_changes(mark)))
         return DiffShown(scope, files)
 
-    async def _checkpoint(self, retry: bool = False, closing: bool = False) -> None:
+    async def _checkpoint(
+        self, retry: bool = False, closing: bool = False, writes: Sequence[Writes] = ()
+    ) -> None:
+        """`writes` are all that the agent has written since the last checkpoint, if that is known."""
         async with self._lock:
             by: Literal["agent", "shared", "user"] | None = self._writer
             next_writer = None if closing else self._next_writer()
@@ -225,10 +234,25 @@ class Changes:
             self._show_protection()
             if snapshot and (by or next_writer):
                 folder = checkpoint_folder(self.checkpoints.project)
-                self._conversation.append(Checkpoint(folder, snapshot, by, running=bool(next_writer)))
+                by_user = await asyncio.to_thread(self._not_written, snapshot, writes) if writes else ()
+                self._last = Checkpoint(folder, snapshot, by, running=bool(next_writer), by_user=by_user)
+                self._conversation.append(self._last)
                 self._writer = next_writer
             if snapshot and self._steps and not self._watch:
                 self._watch = WriterWatch(self.checkpoints.store)
+
+    def _not_written(self, snapshot: str, writes: Sequence[Writes]) -> tuple[bytes, ...]:
+        """Returns the files whose content has changed since the last checkpoint, but not by these writes."""
+        assert self._last
+        with suppress(MissingCopyError):
+            changed = self.checkpoints.store.compare(self._last.snapshot, snapshot, self.checkpoints.project)
+            return tuple(
+                bytes(path)
+                for path, before, after in changed
+                if (before.id if before else "") != (after.id if after else "")
+                and not any(each.touched(path) for each in writes)
+            )
+        return ()
 
     def _next_writer(self) -> Writer | None:
         if self._steps:

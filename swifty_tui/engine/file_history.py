@@ -5,6 +5,7 @@ import stat
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,6 +36,13 @@ class Change(NamedTuple):
     edit: FileChange | None = None  # set if WriteFile or EditFile made it
 
 
+class _Loss(NamedTuple):
+    """A step in which something vanished that had no copy."""
+
+    began: float
+    copies: set[str]  # the contents that it removed from covered paths
+
+
 class FileHistory:
     """Reads the store, so its methods belong on a worker thread."""
 
@@ -44,9 +52,11 @@ class FileHistory:
         self._store = checkpoints.store
         self._changes: dict[Path, list[Change]] = defaultdict(list)
         self._versions: dict[str, str] = {}
-        self._snapshot = ""
+        self._last: Checkpoint | None = None
         self._records_read = 0
         self._reading = threading.Lock()
+        self._losses: dict[int, _Loss] = {}
+        self.appeared: dict[Path, int] = {}  # the entry with which each path that has no copy was first made
         self.pruned_until = -1  # the last entry whose snapshots are gone
 
     def since(self, entry_id: int) -> dict[Path, list[Change]]:
@@ -73,6 +83,21 @@ class FileHistory:
     def leads_to(self, change: Change, state: State) -> bool:
         """A rewind is logged before it begins, so it may have left a file as it was."""
         return self.same(change.after, state) or (change.by == "rewind" and self.same(change.before, state))
+
+    def may_be_last_copy(self, changes: Sequence[Change]) -> bool:
+        """Whether a file may be one that no snapshot held until a command moved it to this path."""
+        first, loss = changes[0], self._losses.get(changes[0].entry_id)
+        if (
+            not loss
+            or not isinstance(first.after, FileState)
+            or first.after.is_folder
+            or first.after.id in loss.copies
+        ):
+            return False
+        # A move keeps a file's time, but a later change does not.
+        with suppress(OSError):
+            return len(changes) > 1 or first.path.lstat().st_mtime < loss.began
+        return False
 
     def same(self, one: State, other: State) -> bool:
         if isinstance(one, EditedFile) or isinstance(other, EditedFile):
@@ -105,12 +130,7 @@ class FileHistory:
                 case FileChange():
                     self._read_edit(entry_id, record)
                 case Checkpoint() if record.folder == checkpoint_folder(self._project):
-                    earlier, self._snapshot = self._snapshot, record.snapshot
-                    if earlier and record.by:
-                        for each in self._store.compare(earlier, record.snapshot, self._project):
-                            # What had no copy may merely have stopped being ignored.
-                            if each.after is None or (each.before or each.after) != UNSAVED:
-                                self._changes[each.path].append(Change(entry_id, *each, record.by))
+                    self._read_checkpoint(entry_id, record)
                 case RewindStarted():
                     for file in record.files:
                         path = Path(os.fsdecode(file.path))
@@ -120,6 +140,27 @@ class FileHistory:
                         self._changes[path].append(Change(entry_id, path, before, after, "rewind"))
         except MissingCopyError:
             self.pruned_until = entry_id
+
+    def _read_checkpoint(self, entry_id: int, checkpoint: Checkpoint) -> None:
+        earlier, self._last = self._last, checkpoint
+        if not earlier or not checkpoint.by:
+            return
+        differences = list(self._store.compare(earlier.snapshot, checkpoint.snapshot, self._project))
+        by_user = set(checkpoint.by_user)
+        for each in differences:
+            # What had no copy may merely have stopped being ignored.
+            if each.after is None or (each.before or each.after) != UNSAVED:
+                by = "user" if bytes(each.path) in by_user else checkpoint.by
+                self._changes[each.path].append(Change(entry_id, *each, by))
+            elif not each.before and each.path not in self._changes:
+                self.appeared[each.path] = entry_id
+        if any(
+            (before, after) == (UNSAVED, None) and not is_byproduct(path)
+            for path, before, after in differences
+        ):
+            self._losses[entry_id] = _Loss(
+                earlier.at, {each.before.id for each in differences if each.before}
+            )
 
     def _read_edit(self, entry_id: int, edit: FileChange) -> None:
         path = Path(edit.path)

@@ -181,7 +181,8 @@ class Rewinder:
             if only_that and not (of_path := [each for each in of_path if each.entry_id == entry_id]):
                 continue
             if of_path[0].before == UNSAVED:
-                plan.lost.append(path)
+                if self._history.appeared.get(path, -1) < entry_id:
+                    plan.lost.append(path)
             elif target := self._target(of_path, spellings):
                 plan.targets.append(target)
         return plan
@@ -197,6 +198,7 @@ class Rewinder:
             any(change.by in ("user", "shared") for change in changes)
             or len(history.runs(changes)) > 1
             or not history.leads_to(changes[-1], present)
+            or history.may_be_last_copy(changes)
         )
         only_edited = not edited and all(change.edit for change in changes)
         return _Target(path, present, self._earlier_state(changes, present), edited, only_edited)
@@ -242,7 +244,9 @@ class Rewinder:
         if left:
             front_end.warn(f"Left alone, because you may have edited them since: {self._names(left)}.")
         if lost := [path for path in lost if not is_byproduct(path) and not os.path.lexists(path)]:
-            front_end.warn(f"No checkpoint covered these, so they stay deleted: {self._names(lost)}.")
+            front_end.warn(
+                f"No checkpoint covered these, so they stay deleted or moved: {self._names(lost)}."
+            )
         for path, error in list(failed.items())[:MAX_NAMED_FILES]:
             front_end.warn(f"Could not put back {self._changes.diffs.name(path)}: {error.strerror or error}.")
 

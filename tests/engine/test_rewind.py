@@ -1,12 +1,14 @@
 import errno
 import os
 import shutil
+import sys
 
 import pytest
 
 from swifty_tui.project.checkpoints import restore, scanner, store
 from swifty_tui.protocol import commands, events
 from tests.support.model_server import call
+from tests.support.sandbox import require_sandbox
 from tests.support.trees import read_tree, shell
 
 
@@ -135,7 +137,7 @@ def test_a_rewind_says_what_it_cannot_bring_back(start, server, project):
     shell(project, "echo build > .gitignore; mkdir build; touch build/out a")
     engine = start()
     run_commands(engine, server, "rm -r a build")
-    assert rewind(engine) == "Put back a.\nNo checkpoint covered these, so they stay deleted: build."
+    assert rewind(engine) == "Put back a.\nNo checkpoint covered these, so they stay deleted or moved: build."
 
 
 def test_the_users_command_is_undone_only_when_asked(engine, project):
@@ -263,3 +265,39 @@ def test_export_writes_markdown_and_overwrites_nothing(engine, project):
     for name in ("a", "~no-such-user/talk.md"):
         assert engine.ask(commands.Export(name), events.Notice).text.startswith("Cannot export")
     assert (project / "a").read_text() == "three\n"
+
+
+def test_an_ignored_file_that_a_command_moved_is_not_removed_as_new(start, server, project):
+    shell(project, "echo data/ > .gitignore; mkdir data; echo rows > data/a; echo 1 > old")
+    shell(project, "touch -t 200001010000 data/a old")
+    engine = start()
+    run_commands(engine, server, "mv data moved; mv old new; echo 2 > made")
+    assert "Left alone" in rewind(engine)
+    assert sorted(path.name for path in project.glob("[!.]*")) == ["moved", "old"]
+    assert (project / "moved/a").read_text() == "rows\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap tells what a command writes")
+def test_what_the_user_saves_during_a_confined_command_stays_theirs(start, server, project):
+    require_sandbox()
+    shell(project, "mkdir src lib; echo 1 | tee src/mine src/theirs lib/a mode gone")
+    before = read_tree(project)
+    work = 'mkdir -p "$PWD/src/new"; sed -i s/1/2/ src/theirs; mv lib other; chmod +x mode; mv gone /tmp'
+    server.script(
+        call("Bash", command=f"{work}; echo waiting; until grep -q 2 src/mine; do sleep 0.01; done"), "Done."
+    )
+    engine = start(config={"permission_mode": "auto"})
+    engine.ask(commands.Prompt("Go."), events.ToolProgressed)
+    (project / "src/mine").write_text("2\n")
+    assert "src/mine" not in [file.path for file in engine.wait(events.TurnFinished).changed]
+    assert rewind(engine).endswith("you may have edited them since: src/mine.")
+    assert (project / "src/mine").read_text() == "2\n"
+    (project / "src/mine").write_text("1\n")
+    assert read_tree(project) == before
+
+
+def test_an_ignored_folder_that_came_and_went_is_not_reported_as_lost(start, server, project):
+    shell(project, "echo dist/ > .gitignore")
+    engine = start()
+    run_commands(engine, server, "mkdir dist; touch dist/a b", "rm -r dist")
+    assert rewind(engine) == "Put back b."

@@ -89,6 +89,8 @@ def guard_writes(policy: SandboxPolicy) -> Iterator[Spawn]:
         # A filter stays with the thread that sets it and passes to its children, so it gets its own thread.
         parent = stack.enter_context(ThreadPoolExecutor(1, "sandbox"))
         listener = parent.submit(_set_filter, _PROCESSORS[machine], calls).result()
+        if policy.writes:
+            policy.writes.is_watched = True
         stopped, stop = os.pipe()
         stack.callback(os.close, stop)
         serving = [listener, stopped, calls, policy]
@@ -149,7 +151,7 @@ def _serve(listener: int, stopped: int, calls: dict[int, _Call], policy: Sandbox
                 try:
                     paths = _changed_paths(pid, calls[number], arguments)
                     allowed = _allows(policy, paths)
-                    if policy.writes and paths and is_inside(paths[-1], policy.guarded):
+                    if policy.writes and any(is_inside(path, policy.guarded) for path in paths):
                         policy.writes.note(paths, allowed)
                 except (OSError, OverflowError):
                     allowed = False
