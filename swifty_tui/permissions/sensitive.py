@@ -32,18 +32,9 @@ _HARMLESS = re.compile(
 )
 # A change to one of these runs a program later, or changes what Swifty may do.
 PROTECTED_NAMES = (
-    *(
-        ".git",
-        ".husky",
-        ".githooks",
-        ".gitconfig",
-        ".swifty",
-        ".swifty.yaml",
-        ".mcp.json",
-        ".claude",
-        ".agents",
-    ),
-    *(".vscode", ".bashrc", ".zshrc", ".profile", ".bash_profile", ".zprofile", ".zshenv"),
+    *(".git", ".husky", ".githooks", ".gitconfig"),
+    *(".swifty", ".swifty.yaml", ".mcp.json", ".claude", ".agents", ".vscode"),
+    *(".bashrc", ".zshrc", ".profile", ".bash_profile", ".zprofile", ".zshenv"),
 )
 _PROTECTED = re.compile(rf"/(?:{'|'.join(map(re.escape, PROTECTED_NAMES))})(?:/|$)")
 _SETTINGS = ("/.swifty.yaml", "/.mcp.json", "/.claude/settings.json", "/.claude/settings.local.json")
