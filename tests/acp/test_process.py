@@ -4,12 +4,13 @@ import asyncio
 import json
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from swifty_tui.cli.acp.transport import MAX_LINE_BYTES
-from tests.support.editor import COMMAND, open_editor
+from tests.support.editor import open_editor
 from tests.support.engine import plain_mcp_server, write_config
 from tests.support.mcp_harness import is_running, until
 from tests.support.model_server import call, say
@@ -17,6 +18,17 @@ from tests.support.model_server import call, say
 
 def request(number, method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).encode()
+
+
+# Runs Swifty, and says on stderr whether litellm's process had to wait for the SDK's import.
+WATCHED = """
+import sys
+def watch(event, values):
+    if event == "subprocess.Popen" and "swifty_tui.llm.child" in values[1]:
+        print("SDK imported first:", "acp" in sys.modules, file=sys.stderr)
+sys.addaudithook(watch)
+import swifty_tui.__main__
+"""
 
 
 def test_every_malformed_message_gets_an_error_and_stdout_has_nothing_else():
@@ -37,13 +49,17 @@ def test_every_malformed_message_gets_an_error_and_stdout_has_nothing_else():
         (request(7, "session/prompt", sessionId="a", prompt=[]), 7, -32002),
     ]
     done = subprocess.run(
-        COMMAND, input=b"\r\n\n".join(line for line, *_ in lines), capture_output=True, timeout=100
+        [sys.executable, "-c", WATCHED, "acp"],
+        input=b"\r\n\n".join(line for line, *_ in lines),
+        capture_output=True,
+        timeout=100,
     )
     answers = sorted(map(json.loads, done.stdout.splitlines()), key=lambda answer: answer["id"] or 0)
     assert [(each["id"], each.get("error", {}).get("code", 0)) for each in answers] == [
         line[1:] for line in lines
     ]
-    assert (answers[-3]["result"]["protocolVersion"], done.returncode, done.stderr) == (1, 0, b"")
+    assert (answers[-3]["result"]["protocolVersion"], done.returncode) == (1, 0)
+    assert done.stderr == b"SDK imported first: False\n"
 
 
 def descendants(pid):
@@ -71,7 +87,7 @@ async def test_an_editor_that_goes_away_leaves_no_process_and_loses_nothing(serv
     server.script(asking, say("Starting.", calls=[call("Bash", command="touch started; sleep 600")]))
     async with open_editor(home, capabilities={}) as editor:
         editor.choices = ["Blue"]
-        broken = {"name": "broken", "command": "/no/such/program", "args": [], "env": []}
+        broken = {"name": "broken", "command": "/no/__such__/![a](b)", "args": [], "env": []}
         session = await editor.new(
             project, mcp_servers=[plain_mcp_server() | {"name": "s", "env": []}, broken]
         )
@@ -79,6 +95,7 @@ async def test_an_editor_that_goes_away_leaves_no_process_and_loses_nothing(serv
         await until((project / "started").exists)
         # This editor has no notices and no forms.
         assert "> MCP server broken: failed" in editor.text(session)
+        assert r"/no/\_\_such\_\_/!\[a](b)" in editor.text(session)
         assert "Blue" in server.requests[-1].messages[-1].text
         processes = descendants(editor.process.pid)
         assert len(processes) >= 4

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import json
+import sys
 import threading
 from pathlib import Path
 
@@ -9,14 +11,18 @@ import pytest
 import pytest_asyncio
 from acp import RequestError
 
-from swifty_tui.protocol import events
-from swifty_tui.protocol.commands import Prompt
+from swifty_tui.cli.acp.agent import PAGE_SIZE
+from swifty_tui.conversation.archive import start_conversation
+from swifty_tui.conversation.entries import UserMessage
 from tests.support.conversations import prose
 from tests.support.editor import open_editor
-from tests.support.engine import SUMMARY, Driver, plain_mcp_server, write_config
+from tests.support.engine import SUMMARY, asks_for_summary, plain_mcp_server, write_config
 from tests.support.files import write
-from tests.support.mcp_harness import until
+from tests.support.home import scratch_home
+from tests.support.mcp_harness import listening_socket, sdk_server, until
 from tests.support.model_server import call, fail, say
+from tests.support.pty_app import PtyApp
+from tests.support.sandbox import require_sandbox
 from tests.support.tools import png
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -77,6 +83,8 @@ async def test_calls_have_a_kind_a_location_and_a_diff_and_are_asked_about(edito
     assert (read["kind"], read["locations"]) == ("read", [{"path": path}])
     assert (edit["kind"], edit["status"], edit["content"]) == ("edit", "completed", [diff])
     asked, _ = editor.asked[0]
+    assert [each.kind for each, _ in editor.asked] == ["edit", "execute", "execute", "execute"]
+    assert (asked.locations[0].path, asked.raw_input["new_string"]) == (path, "3")
     assert (asked.tool_call_id, asked.content[-1].new_text) == (edit["toolCallId"], diff["newText"])
     assert command["content"][0]["content"]["text"].startswith("````\n```")
     assert command["content"][1] == {"type": "diff", "path": str(project / "made.txt"), "newText": "new\n"}
@@ -129,6 +137,12 @@ async def test_modes_and_models_can_be_chosen(editor, server, project):
     await editor.say(session, "Write.")
     assert (project / "a.txt").exists() and server.requests[-1].body["model"] == "other"
     assert editor.sent(session, "usage_update")[-1]["size"] == 50_000
+    await editor.agent.set_config_option(session_id=session, config_id="model", value="openai/scripted")
+    chosen = await editor.agent.set_config_option(session_id=session, config_id="effort", value="high")
+    assert [option.current_value for option in chosen.config_options][1:] == ["openai/scripted", "high"]
+    server.script("Thought.")
+    await editor.say(session, "Think.")
+    assert [server.requests[-1].body[key] for key in ("model", "reasoning_effort")] == ["scripted", "high"]
     with pytest.raises(RequestError, match="not on offer"):
         await editor.agent.set_session_mode(session_id=session, mode_id="bypassPermissions")
 
@@ -198,9 +212,15 @@ async def test_images_embedded_files_links_and_unsaved_buffers_reach_the_model(e
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(png()).decode()}
     embedded = {"type": "resource", "resource": {"uri": "file:///elsewhere/c.py", "text": "embedded text"}}
     link = {"type": "resource_link", "uri": linked.as_uri(), "name": linked.name}
-    await editor.say(await editor.new(project), "Look at", link, embedded, image, image)
+    blob = {
+        "uri": "file:///d.json",
+        "mimeType": "application/json",
+        "blob": base64.b64encode(b"[71]").decode(),
+    }
+    blocks = link, embedded, {"type": "resource", "resource": blob}, image, image
+    await editor.say(await editor.new(project), "Look at", *blocks)
     request = server.requests[-1]
-    assert all(text in request.text for text in ("linked text", "embedded text", "unsaved text"))
+    assert all(text in request.text for text in ("linked text", "embedded text", "[71]", "unsaved text"))
     assert str(request.body).count("data:image/png") == 2
 
 
@@ -226,16 +246,20 @@ async def test_trust_is_asked_for_with_the_first_prompt(editor, server, project)
     assert len(editor.asked) == 2 and "touch ran" in editor.asked[0][0].content[-1].content.text
 
 
-async def test_a_conversation_goes_from_the_editor_to_the_terminal_and_back(editor, server, project):
+async def test_a_conversation_goes_from_the_editor_to_the_terminal_and_back(
+    editor, server, project, shared_home
+):
     write(project / "a.txt", "text")
     server.script(call("ReadFile", file_path="a.txt"), "One.", "Two.", "Three.")
     session = await editor.new(project)
     await editor.say(session, "In the editor.")
     await editor.agent.close_session(session_id=session)
-    terminal = Driver(project, continue_latest=True)
-    terminal.send(Prompt("In the terminal."))
-    await asyncio.to_thread(terminal.wait, events.TurnFinished)
-    await asyncio.to_thread(terminal.thread.close)
+    with PtyApp(shared_home, (sys.executable, "-m", "swifty_tui", "--resume", session), project) as terminal:
+        terminal.see("One.")
+        terminal.type("In the terminal.\r")
+        terminal.see("Two.")
+        terminal.type("/exit\r")
+        assert terminal.exit_status() == 0
 
     (listed,) = (await editor.agent.list_sessions(cwd=str(project))).sessions
     assert (listed.session_id, listed.title, Path(listed.cwd)) == (session, "In the editor.", project)
@@ -251,6 +275,185 @@ async def test_a_conversation_goes_from_the_editor_to_the_terminal_and_back(edit
     assert "In the terminal." in server.requests[-1].text
 
 
+async def test_a_thread_that_had_to_go_on_in_a_copy_keeps_what_was_said_in_it(editor, server, project):
+    elsewhere = start_conversation(project, scratch_home())
+    elsewhere.append(UserMessage("In the terminal."))
+    session, request = elsewhere.id, {"cwd": str(project), "mcp_servers": []}
+    with pytest.raises(RequestError, match="not found"):
+        await editor.agent.load_session(session_id=session[:-1], **request)
+    await editor.agent.load_session(session_id=session, **request)
+    server.script("One.")
+    await editor.say(session, "In the editor.")
+    assert "in a copy" in editor.notices(session)
+    editor.updates.clear()
+    await editor.agent.load_session(session_id=session, **request)
+    assert editor.text(session, "user_message_chunk") == "In the terminal.In the editor."
+    assert len((await editor.agent.list_sessions(cwd=str(project))).sessions) == 2
+    elsewhere.log.close()
+
+
+async def test_the_list_comes_in_pages(editor, project):
+    made = set()
+    for _ in range(PAGE_SIZE + 1):
+        conversation = start_conversation(project, scratch_home())
+        conversation.append(UserMessage("Hello."))
+        conversation.log.close()
+        made.add(conversation.id)
+    first = await editor.agent.list_sessions(cwd=str(project))
+    last = await editor.agent.list_sessions(cwd=str(project), cursor=first.next_cursor)
+    assert (len(first.sessions), len(last.sessions), last.next_cursor) == (PAGE_SIZE, 1, None)
+    assert {each.session_id for each in first.sessions + last.sessions} == made
+
+
+async def test_a_prompt_in_mid_turn_joins_it_or_is_said_not_to_have_been_sent(editor, server, project):
+    session = await editor.new(project)
+
+    async def outcomes(gate):
+        sent = len(server.requests)
+        first = asyncio.create_task(editor.say(session, "First."))
+        await until(lambda: len(server.requests) > sent)
+        second = asyncio.create_task(editor.say(session, "Second."))
+        for _ in range(3):  # once these have been answered, the engine has the prompt
+            await editor.agent.set_session_mode(session_id=session, mode_id="default")
+        gate.set()
+        return await asyncio.gather(first, second, return_exceptions=True)
+
+    server.script(say("One.", gate=(gate := threading.Event())), "Joined.")
+    assert await outcomes(gate) == ["end_turn", "end_turn"]
+    server.script(fail(401, "Bad key", gate=(gate := threading.Event())))
+    assert [type(each) for each in await outcomes(gate)] == [RequestError, RequestError]
+    assert "Second." in server.requests[1].text and "not sent: Second." in editor.notices(session)
+
+
+async def test_a_cancelled_prompt_is_answered_although_the_next_follows_at_once(editor, server, project):
+    session = await editor.new(project)
+    server.script(say("Half", hold=threading.Event()), say("Next", hold=(hold := threading.Event())))
+    first = asyncio.create_task(editor.say(session, "First."))
+    await until(lambda: editor.text(session))
+    prompt = {"sessionId": session, "prompt": [{"type": "text", "text": "Second."}]}
+    together = [
+        {"method": "session/cancel", "params": {"sessionId": session}},
+        {"id": "second", "method": "session/prompt", "params": prompt},
+    ]
+    editor.process.stdin.write(
+        "".join(json.dumps({"jsonrpc": "2.0"} | each) + "\n" for each in together).encode()
+    )
+    assert await asyncio.wait_for(first, 60) == "cancelled"
+    await until(lambda: editor.text(session) == "HalfNext")
+    hold.set()
+
+
+async def test_a_side_question_leaves_the_turn_alone_and_cancelling_ends_both(editor, server, project):
+    session, hold = await editor.new(project), threading.Event()
+    server.script(say("Reply.", hold=hold), "Aside.", say("Half", hold=threading.Event()))
+    server.script(say("Less", hold=threading.Event()))
+    for texts, reason in ((("Reply.", "Aside."), "end_turn"), (("Half", "Less"), "cancelled")):
+        editor.updates.clear()
+        held = []
+        for prompt, text in zip(("Talk.", "/btw why?"), texts, strict=True):
+            held.append(asyncio.create_task(editor.say(session, prompt)))
+            await until(lambda text=text: editor.text(session).endswith(text))
+        hold.set() if reason == "end_turn" else await editor.agent.cancel(session_id=session)
+        assert await asyncio.wait_for(asyncio.gather(*held), 60) == [reason, reason]
+        assert editor.text(session) == "".join(texts)
+
+
+async def test_cancelling_a_delegated_command_ends_every_call(editor, server, project):
+    server.script(call("Agent", prompt="Wait."), call("Bash", command="touch started; sleep 600"))
+    editor.choices = ["Allow once"]
+    session = await editor.new(project)
+    held = asyncio.create_task(editor.say(session, "Go."))
+    await until((project / "started").exists)
+    await editor.agent.cancel(session_id=session)
+    assert await held == "cancelled"
+    task, command = editor.calls(session)
+    assert (task["status"], command["status"]) == ("failed", "failed")
+    assert editor.asked[0][0].tool_call_id == command["toolCallId"]
+
+
+async def test_extra_folders_count_as_the_project_and_paths_keep_the_editors_links(
+    editor, server, project, tmp_path
+):
+    library = write(tmp_path / "library/b.txt", "library text").parent
+    write(project / "a.txt", "saved text")
+    (link := tmp_path / "link").symlink_to(project)
+    editor.buffers = {str(link / "a.txt"): "unsaved text"}
+    session = await editor.new(link, additional_directories=[str(library)])
+    await editor.agent.set_session_mode(session_id=session, mode_id="acceptEdits")
+    writing = call("WriteFile", file_path=str(library / "c.txt"), content="c")
+    server.script(call("ReadFile", file_path="a.txt"), writing, "Done.")
+    await editor.say(session, "Go.")
+    assert "unsaved text" in server.requests[-1].text and (library / "c.txt").exists() and not editor.asked
+    paths = [each["locations"][0]["path"] for each in editor.calls(session)]
+    assert paths == [str(link / "a.txt"), str(library / "c.txt")]
+
+
+async def test_auto_mode_confines_commands_and_checkpoints_them(editor, server, project, shared_home):
+    require_sandbox()
+    notes, outside = write(project / "notes.txt", "old\n"), write(shared_home / "outside.txt", "old\n")
+    write_config(server.settings(), permission_mode="auto")
+    session = await editor.new(project)
+    server.script(call("Bash", command=f"echo new | tee notes.txt $(echo {outside})"), "Done.")
+    await editor.say(session, "Go.")
+    assert (notes.read_text(), outside.read_text(), editor.asked) == ("new\n", "old\n", [])
+    await editor.say(session, "/diff")
+    diff = {"type": "diff", "path": str(notes), "oldText": "old\n", "newText": "new\n"}
+    assert editor.calls(session)[-1]["content"] == [diff]
+
+
+async def test_snips_summaries_and_continuations_show_as_notices(editor, server, project):
+    write_config(server.settings(context_window=16_000))
+    for number in range(8):
+        write(project / f"{number}.txt", prose(1_500, number))
+    replies = [call("ReadFile", file_path=f"{number}.txt") for number in range(8)]
+    replies += [say("Cut", finish="length"), *(prose(2_500, number) for number in range(6))]
+    server.respond = lambda request: SUMMARY if asks_for_summary(request) else replies.pop(0)
+    session = await editor.new(project)
+    while replies:
+        assert await editor.say(session, "Go on.") == "end_turn"
+    for notice in ("Snipped old output", "Summarised the conversation", "told the model to go on"):
+        assert notice in editor.notices(session)
+
+
+async def test_the_editors_http_and_sse_servers_are_used_and_can_show_forms(editor, server, project):
+    key = {"name": "Authorization", "value": "Bearer the-static-key"}
+    with listening_socket() as listener, sdk_server(listener) as base:
+        servers = [
+            {"type": "http", "name": "new", "url": f"{base}/private", "headers": [key]},
+            {"type": "sse", "name": "old", "url": f"{base}/sse", "headers": []},
+        ]
+        session = await editor.new(project, mcp_servers=servers)
+        for name in ("new", "old"):
+            server.script(call(f"mcp__{name}__greet"), "Done.")
+            editor.choices, editor.form = ["Allow once"], {"name": f"Ada {name}"}
+            await editor.say(session, "Greet.")
+            assert f"Hello, Ada {name}" in server.requests[-1].messages[-1].text
+            assert editor.asked[-1][0] == f"The MCP server {name} asks: Who is there?"
+        server.script(call("mcp__old__greet"))
+        editor.choices, editor.form, editor.asked = ["Allow once"], None, []
+        held = asyncio.create_task(editor.say(session, "Greet."))
+        await until(lambda: len(editor.asked) == 2)
+        await editor.agent.cancel(session_id=session)
+        assert await held == "cancelled"
+        await editor.agent.close_session(session_id=session)
+
+
+async def test_a_form_that_the_editor_may_not_show_is_declined(editor, server, project):
+    session = await editor.new(project, mcp_servers=[plain_mcp_server() | {"name": "s", "env": []}])
+    forms = [
+        {"requestedSchema": {"type": "object", "properties": {"apiKey": {"type": "string"}}}},
+        {"mode": "url", "url": "http://127.0.0.1/sign-in", "elicitationId": "1"},
+    ]
+    for form, cause in zip(forms, ("a secret", "cannot show"), strict=True):
+        server.script(
+            call("mcp__s__ask", method="elicitation/create", params={"message": "?"} | form), "Done."
+        )
+        editor.choices = ["Allow once"]
+        await editor.say(session, "Ask.")
+        assert "decline" in server.requests[-1].messages[-1].text and cause in editor.notices(session)
+    await editor.agent.close_session(session_id=session)
+
+
 async def test_a_failed_turn_is_an_error_and_a_refusal_a_stop_reason(editor, server, project):
     session = await editor.new(project)
     server.script(fail(401, "Bad key"), "Now it works.", say(finish="refusal"))
@@ -262,11 +465,14 @@ async def test_a_failed_turn_is_an_error_and_a_refusal_a_stop_reason(editor, ser
 
 async def test_bad_requests_name_their_cause(editor, project, shared_home):
     session, audio = await editor.new(project), {"type": "audio", "data": "", "mimeType": "audio/wav"}
+    embedded = {"type": "resource", "resource": {"uri": "note:", "text": "A note"}}
     requests = [
         (editor.new("relative"), -32602, "absolute"),
         (editor.new(project / "missing"), -32602, "not a folder"),
         (editor.say(session, " "), -32602, "empty"),
         (editor.say(session, audio), -32602, "audio"),
+        (editor.say(session, "/btw", embedded), -32602, "takes no images"),
+        (editor.agent.resume_session(session_id="", cwd=str(project)), -32002, "not found"),
         (editor.agent.list_sessions(cursor="x"), -32602, "cursor"),
         (
             editor.agent.load_session(session_id="nothing", cwd=str(project), mcp_servers=[]),

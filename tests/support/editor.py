@@ -18,7 +18,7 @@ class Editor:
         self.updates = defaultdict(list)  # by session, as they are on the wire
         self.asked = []
         self.choices = []  # the start of an option's name for each coming question; "" never answers
-        self.form = {}
+        self.form = {}  # None never answers
         self.buffers = {}
 
     async def session_update(self, session_id, update, **_):
@@ -33,6 +33,8 @@ class Editor:
 
     async def create_elicitation(self, message, mode, **_):
         self.asked.append((message, mode))
+        if self.form is None:
+            await asyncio.Event().wait()
         return schema.AcceptElicitationResponse(content=self.form)
 
     async def read_text_file(self, session_id, path, **_):

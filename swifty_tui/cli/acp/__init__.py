@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 
 from swifty_tui.base.paths import Home
+from swifty_tui.cli.main import MODES
 from swifty_tui.engine.options import EngineOptions
 
 SETTINGS = ("model", "base_url", "permission_mode")
@@ -21,7 +22,7 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     )
     parser.add_argument("-m", "--model", metavar="NAME", help="a litellm name, or one of your named models")
     parser.add_argument("--base-url", metavar="URL", help="where the model is served")
-    parser.add_argument("--permission-mode", metavar="MODE", help="the mode in which conversations start")
+    parser.add_argument("--permission-mode", choices=MODES, help="the mode in which conversations start")
     parser.add_argument("--trust-project", action="store_true", help="use all of each project's settings")
     arguments = parser.parse_args(argv)
     if not all(map(_is_stream, (sys.stdin.fileno(), sys.stdout.fileno()))):

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,8 +21,7 @@ from swifty_tui.cli.acp.session import EditorSession
 from swifty_tui.cli.acp.transport import StdioTransport
 from swifty_tui.config.schema import ServerSettings
 from swifty_tui.config.secrets import secrets_in
-from swifty_tui.conversation.archive import list_conversations, resolve_id
-from swifty_tui.conversation.log import StorageError
+from swifty_tui.conversation.archive import all_logs, id_of, list_conversations
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.llm.interface import Model
 
@@ -84,7 +84,7 @@ class SwiftyAgent:
         )
 
     async def new_session(self, **request: Any) -> schema.NewSessionResponse:
-        session = await self._start("", **request)
+        session = await self._start("", "", **request)
         return schema.NewSessionResponse(session_id=session.id, **session.selectors.state())
 
     async def load_session(self, session_id: str, **request: Any) -> schema.LoadSessionResponse:
@@ -110,8 +110,8 @@ class SwiftyAgent:
         if cursor and not (cursor.isdecimal() and len(cursor) < 10):
             raise invalid("The cursor is not one that Swifty gave.")
         folder, start = str(_absolute(cwd)) if cwd else None, int(cursor or 0)
-        rows = await asyncio.to_thread(lambda: list(list_conversations(None, self._options.home)))
-        rows = [row for row in rows if folder in (None, row.project)]
+        found = (row for row in list_conversations(None, self._options.home) if folder in (None, row.project))
+        rows = await asyncio.to_thread(lambda: list(itertools.islice(found, start, start + PAGE_SIZE + 1)))
         sessions = [
             schema.SessionInfo(
                 session_id=row.conversation_id,
@@ -119,9 +119,9 @@ class SwiftyAgent:
                 title=row.name or row.title,
                 updated_at=datetime.fromtimestamp(row.modified, UTC).isoformat(timespec="seconds"),
             )
-            for row in rows[start : start + PAGE_SIZE]
+            for row in rows[:PAGE_SIZE]
         ]
-        more = len(rows) > start + PAGE_SIZE
+        more = len(rows) > PAGE_SIZE
         return schema.ListSessionsResponse(
             sessions=sessions, next_cursor=str(start + PAGE_SIZE) if more else None
         )
@@ -162,31 +162,38 @@ class SwiftyAgent:
 
     async def _reopen(self, session_id: str, request: dict[str, Any]) -> EditorSession:
         self._require_initialised()
-        try:
-            resolve_id(_folder(request["cwd"]), self._options.home, session_id)
-        except StorageError as error:
-            raise RequestError.session_not_found(session_id) from error
-        await self.close_session(session_id)  # or the engine would find it in use, and open a copy
-        return await self._start(session_id, **request)
+        _folder(request["cwd"])
+        if session_id not in map(id_of, all_logs(self._options.home)):
+            raise RequestError.session_not_found(session_id)
+        # Whatever has it open is closed first, or the engine would find it in use, and open a copy.
+        conversation_id = session_id
+        while holders := [each for each in self._sessions if session_id in (each.id, each.conversation_id)]:
+            conversation_id = holders[0].conversation_id or conversation_id
+            await self._close(holders[0])
+        return await self._start(session_id, conversation_id, **request)
 
     async def _start(
         self,
-        resume_id: str,
+        session_id: str,
+        conversation_id: str,
         cwd: str,
         mcp_servers: Sequence[Any] | None = None,
         additional_directories: Sequence[str] | None = None,
         **_: Any,
     ) -> EditorSession:
-        editor = Editor(self._client, self._require_initialised(), resume_id)
+        capabilities, added = self._require_initialised(), additional_directories or ()
+        project, folders = _folder(cwd), {_folder(name): name for name in (cwd, *added)}
+        editor = Editor(self._client, capabilities, session_id, folders)
         if self._closing:
             raise RequestError.request_cancelled()
         servers = {server.name: _server_settings(server) for server in mcp_servers or ()}
         self._options.mask.add(secrets_in(msgspec.json.encode(servers).decode()))
         options = dataclasses.replace(
             self._options,
-            project=_folder(cwd),
-            resume_id=resume_id or None,
-            added_folders=tuple(map(_folder, additional_directories or ())),
+            project=project,
+            environment={**self._options.environment, "PWD": str(project)},
+            resume_id=conversation_id or None,
+            added_folders=tuple(map(_folder, added)),
             added_servers=servers,
             unsaved_text=editor.text_of,
         )

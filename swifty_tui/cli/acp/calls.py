@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,23 +45,23 @@ def verbatim(text: str) -> Any:
 
 
 class Calls:
-    def __init__(self, project: Path, home: Home) -> None:
+    def __init__(self, project: Path, home: Home, spelling: Callable[[Path], str]) -> None:
         self._project = project
         self._home = home
-        # The running calls' ids for the editor. A model may use one of its own ids twice.
-        self._ids: dict[str, str] = {}
+        self._spelling = spelling
+        # By the model's ids, which it may use twice. So the editor gets others.
+        self._running: dict[str, schema.ToolCallStart] = {}
 
-    def id_of(self, call_id: str) -> str | None:
-        """Returns the editor's id of a running call. A delegated task's ids start with its parent's."""
-        nested = (shown for own, shown in self._ids.items() if own.endswith(f"/{call_id}"))
-        return self._ids.get(call_id) or next(nested, None)
+    def running(self, call_id: str) -> schema.ToolCallStart | None:
+        """Returns the latest running call with this id. A delegated task's ids start with its parent's."""
+        newest_first = reversed(self._running.items())
+        return next((call for own, call in newest_first if f"/{own}".endswith(f"/{call_id}")), None)
 
     def start(self, call: events.ToolStarted | events.ToolFinished) -> schema.ToolCallStart:
-        self._ids[call.call_id] = new_id()
         label, arguments = call.label, call.arguments
         line = offset if type(offset := arguments.get("offset")) is int and 0 < offset < 1 << 31 else None
-        return schema.ToolCallStart(
-            tool_call_id=self._ids[call.call_id],
+        self._running[call.call_id] = schema.ToolCallStart(
+            tool_call_id=new_id(),
             title=f"{'Task: ' if call.parent_call_id else ''}{call.name} {label.subject}".strip(),
             name=call.name,
             kind=KINDS.get(label.kind, "other"),
@@ -70,24 +71,32 @@ class Calls:
             else None,
             raw_input=arguments,
         )
+        return self._running[call.call_id]
 
     def progress(self, call_id: str, tail: str = "") -> list[schema.ToolCallProgress]:
-        if not (shown := self.id_of(call_id)):
+        if not (call := self.running(call_id)):
             return []
         content = [verbatim(tail)] if tail else None
-        return [schema.ToolCallProgress(tool_call_id=shown, status="in_progress", content=content)]
+        return [
+            schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="in_progress", content=content)
+        ]
 
     def finish(self, call: events.ToolFinished) -> list[Any]:
-        start = [] if call.call_id in self._ids else [self.start(call)]
+        start = [] if call.call_id in self._running else [self.start(call)]
         diffs, locations = self.diffs(call.diff)
         says_more = call.output and not (diffs and call.label.kind == "edit" and not call.failed)
         end = schema.ToolCallProgress(
-            tool_call_id=self._ids.pop(call.call_id),
+            tool_call_id=self._running.pop(call.call_id).tool_call_id,
             status="failed" if call.failed or call.exit_status else "completed",
             content=[verbatim(call.output), *diffs] if says_more else diffs,
             locations=locations or None,
         )
         return [*start, end]
+
+    def abandon(self) -> list[schema.ToolCallProgress]:
+        """Fails the calls that a turn has left without a result, as when the disk is full."""
+        left, self._running = self._running.values(), {}
+        return [schema.ToolCallProgress(tool_call_id=call.tool_call_id, status="failed") for call in left]
 
     def diffs(self, unified: str) -> tuple[list[Any], list[schema.ToolCallLocation]]:
         """Returns each hunk of a unified diff as its old and its new text, and where each file's first is."""
@@ -105,7 +114,7 @@ class Calls:
         return diffs, locations
 
     def _absolute(self, name: str) -> str:
-        return str(self._project / (self._home.expand(name) if name.startswith("~/") else name))
+        return self._spelling(self._project / (self._home.expand(name) if name.startswith("~/") else name))
 
 
 def _side(hunk: str, sign: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,15 @@ NO_ANSWER = (RequestError, ConnectionError, ValidationError)
 
 
 class Editor:
-    def __init__(self, client: acp.Client, capabilities: schema.ClientCapabilities, session_id: str) -> None:
+    def __init__(
+        self,
+        client: acp.Client,
+        capabilities: schema.ClientCapabilities,
+        session_id: str,
+        folders: Mapping[Path, str],
+    ) -> None:
+        """`folders` has the editor's name for the real path of each of the session's folders."""
+        self._folders = folders
         self.client = client
         self.capabilities = capabilities
         self.session_id = session_id  # empty until a new conversation has one
@@ -44,14 +52,22 @@ class Editor:
     async def flush(self) -> None:
         await self._all_sent.wait()
 
+    def spelling(self, path: Path) -> str:
+        """Returns a real path as the editor knows it, which may be through a symbolic link."""
+        for real, named in self._folders.items():
+            if path.is_relative_to(real):
+                return str(named / path.relative_to(real))
+        return str(path)
+
     async def text_of(self, path: Path) -> str | None:
         """Returns a file's text with its unsaved changes, or None if the editor does not offer it."""
         if not (self.capabilities.fs and self.capabilities.fs.read_text_file):
             return None
         try:
-            return (await self.client.read_text_file(session_id=self.session_id, path=str(path))).content
+            response = await self.client.read_text_file(session_id=self.session_id, path=self.spelling(path))
         except NO_ANSWER:
             return None
+        return response.content
 
     async def _send_all(self) -> None:
         while True:

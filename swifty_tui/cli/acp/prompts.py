@@ -86,8 +86,8 @@ def _attachment(block: Any, taken: Collection[str]) -> Attachment:
         data = base64.b64decode(resource.blob if resource else block.data)
     except ValueError as error:
         raise invalid(f"The data of {name} is not base64.") from error
-    is_text = resource and (resource.mime_type or "").startswith("text/")
-    return Attachment(name, data.decode(errors="replace") if is_text else data)
+    is_text = resource and b"\0" not in data  # every image format has that byte
+    return Attachment(name, data.decode("utf-8-sig", "replace") if is_text else data)
 
 
 def as_command(
@@ -96,5 +96,7 @@ def as_command(
     """Returns the command that a prompt means, and the event that ends it if there is one."""
     name, arguments = commands.split_slash_command(prompt.text) or ("", "")
     if built_in := BUILT_IN.get(name):
+        if prompt.attachments:
+            raise invalid(f"/{name} takes no images or embedded files.")
         return built_in.command(arguments), built_in.reply
     return commands.RunSlashCommand(name, arguments, prompt.attachments) if name in own else prompt, None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from acp import schema
 
+from swifty_tui.base.masking import is_secret_name
 from swifty_tui.cli.acp.calls import Calls, markdown, new_id, verbatim
 from swifty_tui.cli.acp.editor import NO_ANSWER, Editor
 from swifty_tui.cli.acp.selectors import MODES
@@ -112,7 +113,7 @@ class Questions:
     async def _form(self, question: events.FormRequested) -> Answer:
         offers, fields = self._editor.capabilities.elicitation, question.schema.get("properties", {})
         message = f"The MCP server {question.server} asks: {question.message}"
-        if any(isinstance(field, dict) and field.get("format") == "password" for field in fields.values()):
+        if any(_asks_for_a_secret(name, field) for name, field in fields.items()):
             cause = "the protocol lets no form ask for a secret"
         elif not (offers and (offers.url if question.url else offers.form)):
             cause = "this editor cannot show it"
@@ -136,6 +137,7 @@ class Questions:
             )
             response = await editor.client.create_elicitation(message=message, mode=mode)
         except NO_ANSWER:
+            self._warn(f"The editor gave no answer to: {message}")
             return AnswerForm(number, "cancel")
         if isinstance(response, schema.AcceptElicitationResponse):
             return AnswerForm(number, "accept", response.content)
@@ -145,12 +147,20 @@ class Questions:
         self, title: str, content: list[Any], options: Sequence[Option], call_id: str = ""
     ) -> Answer:
         """Asks for a permission. The last option is the no. A question about no call is shown as one."""
-        editor, running = self._editor, self._calls.id_of(call_id)
-        call = schema.ToolCallUpdate(
-            tool_call_id=running or new_id(), title=title, status="pending", content=content
-        )
+        editor, running = self._editor, self._calls.running(call_id)
+        about = running or schema.ToolCallStart(tool_call_id=new_id(), title=title, kind="other")
         if not running:
-            editor.post([schema.ToolCallStart(tool_call_id=call.tool_call_id, title=title, kind="other")])
+            editor.post([about])
+        # A client may approve by the kind, and guess it from the title if the request has none.
+        call = schema.ToolCallUpdate(
+            tool_call_id=about.tool_call_id,
+            title=title,
+            kind=about.kind,
+            status="pending",
+            content=content,
+            locations=about.locations,
+            raw_input=about.raw_input,
+        )
         offered = {str(number): option for number, option in enumerate(options)}
         shown = [
             schema.PermissionOption(option_id=key, name=name, kind=kind)
@@ -176,3 +186,8 @@ class Questions:
             elif allowed:
                 editor.post(self._calls.progress(call_id))
         return chosen.answer
+
+
+def _asks_for_a_secret(name: str, field: Any) -> bool:
+    is_free_text = isinstance(field, dict) and field.get("type") == "string" and "enum" not in field
+    return is_free_text and (field.get("format") == "password" or is_secret_name(name))

@@ -18,7 +18,7 @@ from swifty_tui.llm.interface import Model
 from swifty_tui.protocol import commands, events
 
 NO_MODEL = "No model is set. Run `swifty-tui` once in a terminal in this project to choose one."
-SERVERS_SECONDS = 10  # how long a new session waits for the editor's MCP servers
+SERVERS_SECONDS = 30  # how long a new session waits for the editor's MCP servers
 MODES_SECONDS = 2  # and to learn whether auto mode works here
 INTERNAL_ERROR = -32603
 
@@ -28,7 +28,8 @@ class EditorSession:
 
     def __init__(self, options: EngineOptions, model: Model, editor: Editor) -> None:
         self.editor = editor
-        calls, offers = Calls(options.project, options.home), editor.capabilities.session
+        self.conversation_id = ""  # differs from `id` if the engine had to open a copy
+        calls, offers = Calls(options.project, options.home, editor.spelling), editor.capabilities.session
         self._updates = Updates(calls, has_notices=bool(offers and offers.notices))
         self._questions = Questions(editor, calls, self._warn, self.cancel)
         self._own_servers = set(options.added_servers)
@@ -38,6 +39,7 @@ class EditorSession:
         self._ready = self._trust_waits = False
         self._failure = self._latest_error = ""
         self._syncs_sent = self._syncs_answered = self._cancellations = 0
+        self._open_prompts: list[int] = []  # for each, how many cancellations came before it
         self._last_turn: events.TurnFinished | None = None
         self._work: set[object] = set()  # what a prompt's response waits for
         self._asking: dict[int, tuple[events.Question, asyncio.Task[None]]] = {}
@@ -49,6 +51,10 @@ class EditorSession:
     @property
     def id(self) -> str:
         return self.editor.session_id
+
+    @property
+    def _is_cancelled(self) -> bool:
+        return any(each != self._cancellations for each in self._open_prompts)
 
     # What the editor asks for
 
@@ -71,16 +77,27 @@ class EditorSession:
 
     async def prompt(self, prompt: commands.Prompt) -> schema.StopReason:
         """Returns when all that the prompt set off has ended. One sent in mid-turn joins that turn."""
-        cancellations, self._last_turn = self._cancellations, None
+        self._open_prompts.append(cancellations := self._cancellations)
         try:
-            if self._trust_waits:
+            return await self._run_prompt(prompt, cancellations)
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
+        finally:
+            self._open_prompts.remove(cancellations)
+            self._changed.set()
+
+    async def _run_prompt(self, prompt: commands.Prompt, cancellations: int) -> schema.StopReason:
+        try:
+            # A cancelled turn ends, and its prompts get their responses, before the next begins.
+            await self._until(lambda: min(self._open_prompts) == cancellations)
+            await self._sync()
+            self._last_turn = None
+            if self._trust_waits and cancellations == self._cancellations:
                 self._trust_waits = False
                 await self._carry_out(commands.Reload())
             if cancellations == self._cancellations:
                 await self._carry_out(*as_command(prompt, self._slash_commands))
-        except asyncio.CancelledError:
-            self.cancel()
-            raise
         except RequestError:
             if cancellations == self._cancellations:
                 raise
@@ -89,13 +106,12 @@ class EditorSession:
 
     def cancel(self) -> None:
         self._cancellations += 1
+        if events.AsideAnswered in self._work:  # the first interruption ends only the side question
+            self._send(commands.Interrupt())
         self._send(commands.Interrupt())
-        # These can be open between turns, where an interruption does not withdraw them.
-        for question, _ in self._asking.values():
-            if isinstance(question, events.PlanProposed) and not question.call_id:
-                self._send(commands.AnswerPlan(question.question_id))
-            elif isinstance(question, events.TrustRequested):
-                self._send(commands.AnswerTrust(question.question_id, None))
+        for question, task in self._asking.values():
+            task.cancel()  # or its "cancelled" answer could end the next prompt too
+            self._dismiss(question)
 
     async def select(self, selector: str, value: str) -> None:
         self._latest_error = ""
@@ -161,6 +177,7 @@ class EditorSession:
     def _follow_state(self, event: events.Event) -> None:
         match event:
             case events.ConversationOpened() if self._history is None:
+                self.conversation_id = event.conversation_id
                 self.editor.session_id = self.id or event.conversation_id
                 self._history = event.history
             case events.StatusChanged() if hasattr(self, "selectors"):
@@ -201,7 +218,9 @@ class EditorSession:
             case events.TrustRequested() if not self._ready:
                 # An editor cannot be asked about a session that it does not know yet.
                 self._trust_waits = True
-                self._send(commands.AnswerTrust(event.question_id, None))
+                self._dismiss(event)
+            case events.TrustRequested() | events.PlanProposed(call_id="") if self._is_cancelled:
+                self._dismiss(event)
             case events.Question():
                 self._asking[event.question_id] = (event, asyncio.create_task(self._ask(event)))
                 self._work.update([event.question_id] if isinstance(event, events.PlanProposed) else [])
@@ -213,6 +232,18 @@ class EditorSession:
 
     async def _ask(self, question: events.Question) -> None:
         self._send(await self._questions.ask(question))
+
+    def _dismiss(self, question: events.Question) -> None:
+        """Answers a question that can be open outside a call, where no interruption withdraws it."""
+        match question:
+            case events.PlanProposed(call_id=""):
+                self._send(commands.AnswerPlan(question.question_id))
+            case events.TrustRequested():
+                self._send(commands.AnswerTrust(question.question_id, None))
+            case events.FormRequested():
+                self._send(commands.AnswerForm(question.question_id, "cancel"))
+            case events.ApprovalRequested(call_id=""):
+                self._send(commands.AnswerApproval(question.question_id, "no"))
 
     def _selector_updates(self) -> list[object]:
         mode = schema.CurrentModeUpdate(current_mode_id=self.selectors.status.mode)

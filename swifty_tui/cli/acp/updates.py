@@ -1,5 +1,6 @@
 """Translates the engine's events into `session/update` notifications."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -17,13 +18,15 @@ COMPACTIONS = {
     "summary": "Summarised the conversation",
     "digest": "Replaced the older conversation with a digest",
 }
+# What Markdown would take for a link, an image, HTML, code or emphasis.
+MARKUP = re.compile(r"[\\\[<*~`]|(?<![^\W_])_|_(?![^\W_])")
 
 
 class Updates:
     def __init__(self, calls: Calls, has_notices: bool) -> None:
         self._calls = calls
         self._has_notices = has_notices
-        self._message_id = new_id()
+        self._message_id, self._aside_id = new_id(), new_id()
         self._streamed = False
         self._latest: dict[type, Any] = {schema.AgentPlanUpdate: _plan(())}
 
@@ -49,7 +52,7 @@ class Updates:
         if self._has_notices:
             title, _, description = text.partition("\n")
             return schema.SessionUpdateNotice(severity=level, title=title, description=description or None)
-        quoted = "  \n".join(f"> {line}" for line in text.splitlines())
+        quoted = "  \n".join(f"> {line}" for line in _plain(text).splitlines())
         return schema.AgentMessageChunk(content=text_block(f"\n\n{quoted}\n\n"), message_id=new_id())
 
     def if_changed(self, update: Any) -> list[Any]:
@@ -60,14 +63,18 @@ class Updates:
         match event:
             case events.ReplyStarted():
                 self._message_id, self._streamed = new_id(), False
-            case events.TextStreamed() | events.AsideStreamed():
+            case events.AsideStreamed():
+                return [schema.AgentMessageChunk(content=text_block(event.text), message_id=self._aside_id)]
+            case events.AsideAnswered():
+                self._aside_id = new_id()
+            case events.TextStreamed():
                 self._streamed = True
                 return [schema.AgentMessageChunk(content=text_block(event.text), message_id=self._message_id)]
             case events.ReasoningStreamed():
                 self._streamed = True
                 thought_id = f"{self._message_id}-thought"
                 return [schema.AgentThoughtChunk(content=text_block(event.text), message_id=thought_id)]
-            case events.ReplyFinished() | events.ReplyDiscarded() | events.AsideAnswered():
+            case events.ReplyFinished() | events.ReplyDiscarded():
                 streamed, self._streamed, self._message_id = self._streamed, False, new_id()
                 if isinstance(event, events.ReplyFinished) and not streamed:
                     return self._whole_reply(event)
@@ -89,6 +96,8 @@ class Updates:
                 return self._calls.progress(event.call_id, event.tail)
             case events.ToolFinished():
                 return self._calls.finish(event)
+            case events.TurnFinished():
+                return self._calls.abandon()
             case events.DiffShown() if event.files:
                 diffs, locations = self._calls.diffs("".join(file.diff for file in event.files))
                 title = f"Changed: {', '.join(file.path for file in event.files)}"
@@ -117,6 +126,11 @@ class Updates:
         return []
 
 
+def _plain(text: str) -> str:
+    """Escapes a notice for Markdown, since it may quote a server, a command or a path."""
+    return MARKUP.sub(r"\\\g<0>", text)
+
+
 def _notice_for(event: events.Event) -> str:
     match event:
         case events.Notice() | events.AsideAnswered(failed=True):
@@ -136,6 +150,10 @@ def _notice_for(event: events.Event) -> str:
             )
         case events.DiffShown(files=()):
             return "This conversation has changed no file."
+        case events.MessageAdded(origin="continuation"):
+            return f"Swifty told the model to go on: {first_line(event.text, 200)}"
+        case events.PromptReturned():
+            return f"This was not sent: {first_line(event.text, 200)}"
         case events.ReplyLost():
             return "The reply above could not be saved, so the model will not see it."
         case events.TurnFinished(outcome="stopped"):
