@@ -74,7 +74,7 @@ async def main():
         await save(screen, "server", "list_tickets")
     async with played("swifty-light", (80, 24)) as screen:
         await save(screen, "small-light", "Both tests pass")
-    async with played("swifty-dark", (100, 30)) as screen:
+    async with played("swifty-dark", (120, 32)) as screen:
         await screen.press("f6")
         await screen.see("1 of 2")
         await screen.press("down")
