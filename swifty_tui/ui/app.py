@@ -94,13 +94,11 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         event = as_typed(event)
-        if (
-            isinstance(event, events.Key | events.Paste)
-            and not event.is_forwarded
-            and self.guard.catches(event)
-        ):
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+        elif self.guard.catches(event):
             self.main.prompt.editor.post_message(event)
-        else:
+        elif not self.main.take_typing(event):  # at once, or the y of a quick "/copy" would approve
             await super().on_event(event)
 
     def on_text_selected(self) -> None:

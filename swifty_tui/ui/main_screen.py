@@ -134,6 +134,20 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_paste(self, event: events.Paste) -> None:
         self._redirect_to_prompt(events.Paste(event.text))
 
+    def take_typing(self, event: events.Key | events.Paste) -> bool:
+        """Gives a letter to the question that has the keyboard, or starts a draft with it. Says if it did.
+
+        Either may move the focus, and the keys that arrived with this one must follow it.
+        """
+        question = self.prompt_area.question
+        if not (self.is_active and question and self.focused is question.menu):
+            return False
+        if isinstance(event, events.Key) and (not event.is_printable or event.key == "space"):
+            return False
+        if not (isinstance(event, events.Key) and question.choose_by_key(event.key)):
+            self._redirect_to_prompt(event)
+        return True
+
     def _redirect_to_prompt(self, event: events.Key | events.Paste) -> None:
         self.prompt.frame.display = True
         self.set_focus(self.prompt.editor)

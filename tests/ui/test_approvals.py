@@ -56,6 +56,16 @@ async def test_a_draft_keeps_the_keyboard_until_tab():
         assert ui.draft == "try"
 
 
+@pytest.mark.parametrize("text", ["/copy", "@any.py", "try 2"])
+async def test_a_burst_that_starts_a_draft_answers_nothing(text):
+    async with drive(whole_app(READY, approval())) as ui:
+        await ui.read("Allow Bash?")
+        for character in text:
+            ui.app.post_message(Key("space" if character == " " else character, character))
+        await ui.until(lambda: ui.draft == text)
+        assert not any(isinstance(command, AnswerApproval) for command in ui.backend.commands)
+
+
 def test_the_guard_stays_up_under_a_held_key():
     typing = typing_guard.TypingGuard()
     typing.raise_now()

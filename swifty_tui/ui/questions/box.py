@@ -92,6 +92,13 @@ class QuestionBox(VerticalGroup):
         """Acts on esc. Unless it returns True, the key goes on to interrupt the turn."""
         return False
 
+    def choose_by_key(self, key: str) -> bool:
+        """Chooses the option that has this key, and says whether there is one."""
+        option = {each: row for row in self.menu.rows for each in row.keys}.get(key)
+        if option:
+            self.chosen(option)
+        return option is not None
+
     def describe_mode(self, status: Status) -> Content:
         return mode_line(status.mode, status)
 
@@ -141,13 +148,10 @@ class QuestionBox(VerticalGroup):
         self.text.page(direction)
 
     def on_key(self, event: events.Key) -> None:
-        options = {key: option for option in self.menu.rows for key in option.keys}
         if self._field.display and event.key == "escape":
             self.show_field(False)
         elif self._field.display and event.is_printable:  # typed before the field had the focus
             self._field.insert_text_at_cursor(event.character or "")
-        elif event.key in options:
-            self.chosen(options[event.key])
         elif not (event.key == "escape" and self.takes_escape()):
             return
         event.stop()
