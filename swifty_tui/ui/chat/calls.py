@@ -1,8 +1,15 @@
 """The few words that name a tool and say what has become of an item, for the chat and the panels."""
 
+import re
+
 from swifty_tui.base.text import format_bytes
 from swifty_tui.protocol.values import CallLabel, ItemMark, Spill
 from swifty_tui.ui.text import DROPPED, PINNED, SNIPPED, SPILLED, counted, one_line
+
+# The last lines of a command's result that are meant for the model. The headline tells the person as much.
+_NOTES_FOR_THE_MODEL = re.compile(
+    r"\[No output\]|\[Exit status \d+\]|\[Terminal codes left out\..*\]|</persisted-output>"
+)
 
 
 def tool_title(name: str) -> str:
@@ -15,6 +22,14 @@ def tool_title(name: str) -> str:
 def may_hide_failure(label: CallLabel) -> bool:
     """Says whether a command that exits with 0 may still have failed, as `pytest | tail` can."""
     return label.kind == "execute" and "|" in label.subject
+
+
+def printed(output: str) -> str:
+    """Returns a command's result without the notes that Swifty ends it with."""
+    lines = output.rstrip().rsplit("\n", 3)
+    while lines and _NOTES_FOR_THE_MODEL.fullmatch(lines[-1]):
+        lines.pop()
+    return "\n".join(lines)
 
 
 def marker(spill: Spill | None = None, mark: ItemMark | None = None) -> str:

@@ -1,13 +1,14 @@
 """The blocks for what has run: tool calls, the user's own commands, and background jobs."""
 
 import json
+import re
 from time import monotonic
 
 from rich.cells import cell_len
 
 from swifty_tui.protocol.events import JobEnded, MessageAdded, ToolFinished, ToolStarted
 from swifty_tui.ui.chat.blocks import FOLDED_MESSAGE_ROWS, OPENED_CHARS, USER_BAR, Block, more_row
-from swifty_tui.ui.chat.calls import may_hide_failure, tool_title
+from swifty_tui.ui.chat.calls import may_hide_failure, printed, tool_title
 from swifty_tui.ui.chat.diff import Diff
 from swifty_tui.ui.chat.lines import (
     Line,
@@ -32,6 +33,7 @@ PREVIEW_STEPS = 4
 HIGHLIGHTED_DIFF_LINES = 300
 
 _RAIL = (Span("  │ ", "faint"),)
+_NUMBERED_LINE = re.compile(r"(?m)^(?:([0-9]{1,9})\t)?(.*)")
 _TODO_GLYPHS = {"done": DONE, "in_progress": RUNNING}
 
 
@@ -84,7 +86,7 @@ class ToolBlock(Block):
         elif self.result.failed or kind in ("question", "plan"):
             rows += self._excerpt(self.result, width)
         elif self._is_command:
-            rows += _last_lines(self.result.output, width)
+            rows += _last_lines(printed(self.result.output), width)
         return rows + self._changes(diff, width) if diff else rows
 
     @property
@@ -118,7 +120,7 @@ class ToolBlock(Block):
         result = self.result
         seconds = result.seconds if result else 0 if self.started is None else monotonic() - self.started
         is_shortened = result and self._is_command and not (result.failed or result.spill or self.opened)
-        lines = _count_lines(result.output) if result and is_shortened else 0
+        lines = _count_lines(printed(result.output)) if result and is_shortened else 0
         return (
             _exit_status(result.exit_status if result else None),
             Span({True: "sandboxed", False: "not sandboxed", None: ""}[self.confined], "faint"),
@@ -146,10 +148,11 @@ class ToolBlock(Block):
     def _excerpt(self, result: ToolFinished, width: int) -> list[Line]:
         """Draws the end of a failed command's output, or the start of another tool's."""
         from_end = self._is_command or result.exit_status is not None
-        rows = _preview(result.output, width, from_end)
+        text = printed(result.output) if from_end else result.output
+        rows = _preview(text, width, from_end)
         if len(rows) <= PREVIEW_ROWS + 1:
             return rows
-        rest = more_row("more" if result.spill else _lines_in_all(result.output), "toggle", _RAIL)
+        rest = more_row("more" if result.spill else _lines_in_all(text), "toggle", _RAIL)
         return [rest, *rows[-PREVIEW_ROWS:]] if from_end else [*rows[:PREVIEW_ROWS], rest]
 
     def _plan(self, width: int) -> list[Line]:
@@ -181,6 +184,8 @@ class ToolBlock(Block):
             text = "\n".join(_todo(todo) for todo in todos if isinstance(todo, dict))
         if result.label.kind in ("task", "fetch", "skill") and not result.failed:
             rows = _markdown(text, width)
+        elif result.label.kind == "read" and not result.failed:
+            rows = _file_lines(text, width)
         else:
             rows = wrap_text(text if text.strip() else "(no output)", width, "muted", _RAIL)
         if result.spill or len(result.output) > OPENED_CHARS:
@@ -200,7 +205,7 @@ class ShellBlock(Block):
     def draw(self, width: int) -> list[Line]:
         event, rail = self._event, (Span("│ ", "faint"),)
         chars = OPENED_CHARS if self.opened else (FOLDED_MESSAGE_ROWS + 2) * width
-        first, _, rest = event.text.rstrip().partition("\n")
+        first, _, rest = printed(event.text).partition("\n")
         rows = wrap_text(rest[-chars:], width, "soft", rail) if rest else []
         is_cut = len(rest) > chars or (not self.opened and len(rows) > FOLDED_MESSAGE_ROWS + 1)
         self.folds = self.opened or is_cut
@@ -249,6 +254,19 @@ def _lines_in_all(text: str) -> str:
 
 def _markdown(text: str, width: int) -> list[Line]:
     return [row._replace(gutter=_RAIL + row.gutter) for row in Markdown(text).rows(width - 4)]
+
+
+def _file_lines(text: str, width: int) -> list[Line]:
+    """Draws a page of a file. The numbers that some lines have go in a margin, so the code stays aligned."""
+    lines = _NUMBERED_LINE.findall(text)
+    digits = max(len(number) for number, _ in lines)
+
+    def margin(number: str) -> Spans:
+        return (*_RAIL, Span(f"{number:>{digits}} " if digits else "", "faint"))
+
+    return [
+        row for number, line in lines for row in wrap_text(line, width, "muted", margin(number), margin(""))
+    ]
 
 
 def _as_text(value: object) -> str:

@@ -2,6 +2,7 @@ import pytest
 
 from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.values import ChangedFile, ItemMark, Job, Spill
+from swifty_tui.tools.builtin.read import numbered
 from swifty_tui.ui.chat import progress
 from swifty_tui.ui.chat.block_list import BlockList
 from tests.support.chat import EDIT, call, diff_of, shown, summary
@@ -272,3 +273,16 @@ def test_a_question_shows_its_answer_and_a_plan_is_drawn_as_markdown():
     assert after(call(1, "AskUser", "Red", {"question": "Which colour?"})).endswith("Which colour?\n  │ Red")
     plan = after(call(1, "ProposePlan", "Approved.", {"plan": "Fix it\n- **add** a test"}))
     assert plan.endswith("  │ • add a test\n  │ Approved.")
+
+
+def test_an_opened_file_keeps_its_lines_aligned():
+    page = numbered([b"def f():\n", b"\n", b"    return 1\n", b"    # end\n", b"f()\n"], 98)
+    history = history_of(call(1, "ReadFile", page, {"file_path": "a.py"}))
+    history.toggle_output()
+    assert text_of(history).splitlines()[1:] == [
+        "  │  98 def f():",
+        "  │",
+        "  │ 100     return 1",
+        "  │         # end",
+        "  │ 102 f()",
+    ]
