@@ -9,7 +9,14 @@ from typing import Literal
 import msgspec
 
 from swifty_tui.protocol import Backend, events
-from swifty_tui.protocol.commands import Command, Interrupt, Prompt, RunSlashCommand, split_slash_command
+from swifty_tui.protocol.commands import (
+    Command,
+    DraftInstructions,
+    Interrupt,
+    Prompt,
+    RunSlashCommand,
+    split_slash_command,
+)
 
 OutputFormat = Literal["text", "json", "stream-json"]
 EXIT_STATUS = {"finished": 0, "failed": 1, "stopped": 1, "interrupted": 130}
@@ -84,7 +91,9 @@ class _Run:
 
 def _as_command(prompt: str, slash_commands: set[str]) -> Command:
     found = split_slash_command(prompt)
-    return RunSlashCommand(*found) if found and found[0] in slash_commands else Prompt(prompt)
+    if found and found[0] in slash_commands:
+        return RunSlashCommand(*found)
+    return DraftInstructions() if prompt == "/init" else Prompt(prompt)
 
 
 def _without_history(event: events.Event) -> events.Event:

@@ -57,6 +57,8 @@ def _run(argv: list[str]) -> int:
     options = parser.parse_intermixed_args(argv)
     if options.fork and not options.latest and not options.resume:
         parser.error("--fork goes with -c, or with -r and an id")
+    if options.add_dir and (folders := [word for word in options.message if _is_folder_path(word)]):
+        parser.error(f"--add-dir takes one folder; to add {folders[0]} too, repeat the flag")
     if options.prompt is None and options.output_format:
         parser.error("--output-format goes with -p")
     if options.prompt is not None and options.resume == "":
@@ -66,6 +68,10 @@ def _run(argv: list[str]) -> int:
     from swifty_tui.cli.start import start
 
     return start(options, home, environment)
+
+
+def _is_folder_path(word: str) -> bool:
+    return word.startswith(("/", "./", "../")) and os.path.isdir(word)  # noqa: PTH112 (it may be too long)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -84,7 +90,9 @@ def _parser() -> argparse.ArgumentParser:
     start("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with this id or name, or pick one")
     start("--demo", action="store_true", help="watch a scripted model at work; needs no key")
     add("--fork", action="store_true", help="with -c or -r: go on in a copy")
-    add("--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree beside this folder")
+    add(
+        "-w", "--worktree", nargs="?", const="", metavar="NAME", help="work in a git worktree beside this one"
+    )
     add("--add-dir", action="append", default=[], metavar="DIR", help="treat this folder like the project")
     add("-m", "--model", metavar="NAME", help="a litellm name, or one of your named models")
     add("--base-url", metavar="URL", help="where the model is served")

@@ -35,6 +35,8 @@ def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> i
         if arguments.worktree is not None:
             from swifty_tui.project.worktrees import open_worktree
 
+            if arguments.prompt is None:
+                _require_terminal()
             project = open_worktree(project, arguments.worktree, environment)
             environment = {**environment, "PWD": str(project)}
             print(f"swifty: working in {home.shorten(project)}", file=sys.stderr)
@@ -72,6 +74,11 @@ def _require_unicode(folder: Path) -> None:
         raise UserError(f"The path {shown} is not UTF-8. Rename the folder to use Swifty with it.")
 
 
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UserError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
+
+
 def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
     config = load_config(
         options.project,
@@ -101,8 +108,7 @@ def _run_front_end(arguments: Namespace, options: EngineOptions, backend: Backen
 
         gc.enable()
         return run_headless(backend, _whole_prompt(message), arguments.output_format or "text")
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UserError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
+    _require_terminal()
     from swifty_tui.ui.run import run_tui
 
     return run_tui(

@@ -44,6 +44,7 @@ def open_worktree(project: Path, name: str, environment: Mapping[str, str]) -> P
     name = name or next(free for free in numbered if not folder_for(free).exists() and not has_branch(free))
     folder = folder_for(name)
     if not folder.exists():
+        git("worktree", "remove", str(folder))  # git still lists one whose folder was deleted by hand
         place = [str(folder), name] if has_branch(name) else ["-b", name, str(folder), "HEAD"]
         if (made := git("worktree", "add", "--quiet", *place)).returncode:
             raise UserError(f"git could not make the worktree: {made.stderr.strip().removeprefix('fatal: ')}")

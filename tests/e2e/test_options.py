@@ -1,6 +1,7 @@
 """--fork, --worktree, --add-dir and a message as an argument, through the real program."""
 
 import json
+import shutil
 import subprocess
 
 from tests.support.model_server import call
@@ -31,7 +32,8 @@ def test_a_worktree_takes_the_work_and_is_found_again(swifty, server, project):
     tree = project.with_name("shop-fix-cart")
     assert (tree / "new").exists() and not (project / "new").exists()
     assert git(tree, "branch", "--show-current") == "fix/cart\n"
-    assert swifty("--worktree", "fix/cart", "-c", "-p", "More.").stdout == "Again.\n"
+    shutil.rmtree(tree)
+    assert swifty("-w", "fix/cart", "-c", "-p", "More.").stdout == "Again.\n"
     assert "Write." in server.requests[-1].text
 
 
@@ -49,9 +51,22 @@ def test_an_added_folder_is_like_the_project_and_refusals_are_reported(swifty, s
 def test_mistakes_are_named(swifty):
     for arguments, cause in [
         (["--add-dir", "nowhere"], "nowhere is not one"),
+        (["--add-dir", ".", "../shop"], "repeat the flag"),
         (["--fork"], "--fork goes with"),
         (["--worktree", "fix the bug"], "cannot name a worktree"),
         (["--worktree"], "git could not make"),
     ]:
         run = swifty("-p", "Go.", *arguments)
         assert (run.returncode, cause in run.stderr) == (2, True), run.stderr
+
+
+def test_a_start_that_has_no_terminal_makes_no_worktree(swifty, project):
+    git(project, "commit", "-qm", "Start", "--allow-empty")
+    assert "needs a terminal" in swifty("--worktree", "spare").stderr
+    assert not project.with_name("shop-spare").exists()
+
+
+def test_init_works_with_no_screen(swifty, server):
+    server.script("Done.")
+    assert swifty("-p", "/init").returncode == 0
+    assert "AGENTS.md" in server.requests[0].messages[-1].text
