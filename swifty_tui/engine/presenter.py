@@ -41,10 +41,12 @@ class Presenter:
     @property
     def modes(self) -> tuple[PermissionMode, ...]:
         """The modes on offer. Bypassing is among them only if Swifty was set up to start in it."""
+        # What is still starting counts as working, or the offer would depend on how soon it is made.
+        protections = (self._commands.protection, self._runtime.checkpoints.protection)
         offered: dict[PermissionMode, bool] = {
             "default": True,
             "acceptEdits": True,
-            "auto": self._approver.auto_works,
+            "auto": all(each.state != "off" for each in protections),
             "plan": True,
             "bypassPermissions": self._runtime.config.permission_mode == "bypassPermissions",
         }

@@ -1,6 +1,7 @@
 """What the chat draws from the events of the real engine."""
 
 from swifty_tui.conversation.log import Log, StorageError
+from swifty_tui.protocol import events
 from swifty_tui.ui.chat.block_list import BlockList
 from tests.support.chat import shown
 from tests.support.model_server import call
@@ -35,3 +36,8 @@ def test_a_reply_that_could_not_be_logged_is_marked(start, server, monkeypatch):
     assert engine.turn().outcome == "failed"
     text = "\n".join(chat_of(engine))
     assert "An answer." in text and "Lost: this reply is not in the log" in text
+
+
+def test_auto_mode_is_on_offer_while_the_sandbox_is_still_starting(start):
+    status = start().all(events.StatusChanged)[0].status
+    assert status.sandbox.state == "starting" and "auto" in status.modes
