@@ -1,17 +1,23 @@
-"""Bad input on stdin, and an editor that goes away."""
+"""Bad input on stdin, a start that must not wait, and an editor that goes away."""
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from acp import schema
 
+from swifty_tui.cli.acp.agent import SwiftyAgent
 from swifty_tui.cli.acp.transport import MAX_LINE_BYTES
-from tests.support.editor import open_editor
+from swifty_tui.engine.options import EngineOptions
+from swifty_tui.mcp.setup import Preferences
+from tests.support.editor import Editor, open_editor
 from tests.support.engine import plain_mcp_server, write_config
+from tests.support.home import scratch_home
 from tests.support.mcp_harness import is_running, until
 from tests.support.model_server import call, say
 
@@ -60,6 +66,20 @@ def test_every_malformed_message_gets_an_error_and_stdout_has_nothing_else():
     ]
     assert (answers[-3]["result"]["protocolVersion"], done.returncode) == (1, 0)
     assert done.stderr == b"SDK imported first: False\n"
+
+
+async def test_a_new_session_does_not_wait_for_a_server_that_is_switched_off(server, project, monkeypatch):
+    monkeypatch.setattr("swifty_tui.cli.acp.session.SERVERS_SECONDS", None)
+    write_config(server.settings())
+    Preferences(project, scratch_home(), pytest.fail).update("notes", enabled=False)
+    options = EngineOptions(project, scratch_home(), dict(os.environ))
+    agent = SwiftyAgent(options, options.start_model())
+    agent.on_connect(Editor())
+    await agent.initialize()
+    notes = schema.McpServerStdio(name="notes", env=[], **plain_mcp_server())
+    opened = await asyncio.wait_for(agent.new_session(cwd=str(project), mcp_servers=[notes]), 60)
+    assert opened.session_id
+    await agent.close_all()
 
 
 def descendants(pid):

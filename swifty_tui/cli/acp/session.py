@@ -59,6 +59,8 @@ class EditorSession:
     # What the editor asks for
 
     async def wait_until_ready(self) -> None:
+        for name in self._own_servers:  # a server is also listed as "off" just before it starts
+            self._send(commands.DescribeServer(name))
         await self._sync()
         self._send(commands.ListModels())
         for seconds, is_settled in (
@@ -194,6 +196,8 @@ class EditorSession:
                     if is_news and row.state in ("failed", "sign-in needed"):
                         self._warn(f"MCP server {row.name}: {row.state}. {row.reason}".strip())
                 self._server_states = {row.name: row.state for row in event.servers}
+            case events.ServerDescribed(server=row) if row.state == "off":
+                self._own_servers.discard(row.name)
             case events.Synced():
                 self._syncs_answered += 1
             case events.EngineStopped():
