@@ -1,3 +1,3 @@
 """A terminal coding agent whose context you can see and steer."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
