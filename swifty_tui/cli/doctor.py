@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import json
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,10 +20,20 @@ from swifty_tui.engine import first_run
 from swifty_tui.execution.processes import run_program
 from swifty_tui.execution.sandbox.probe import probe_sandbox
 from swifty_tui.extensions.loader import load_extensions
-from swifty_tui.llm.interface import Completion, Message, Model, ModelError, ModelInfo, Request, ToolSpec
+from swifty_tui.llm.interface import (
+    Completion,
+    Message,
+    Model,
+    ModelError,
+    ModelInfo,
+    Request,
+    ToolCall,
+    ToolSpec,
+)
 from swifty_tui.llm.keys import provider_keys
 from swifty_tui.llm.process import ChildProcessModel
 from swifty_tui.llm.route import route_for, server_name
+from swifty_tui.tools.mending.text_calls import find_text_calls
 
 GIT_SECONDS = 10
 ROUND_TRIP_SECONDS = 300  # a local server may have to load the model first
@@ -34,9 +45,11 @@ GET_CODE = ToolSpec(
     "Returns the code that has this name.",
     {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
 )
+SERVER_FLAGS = "llama.cpp needs --jinja; vLLM needs --enable-auto-tool-choice and --tool-call-parser."
+TEXT_CALL = "The model wrote its call as text. Swifty reads that, but real calls work better."
 NO_CALL = (
     "The model answered without calling the tool, so it cannot work on files. Choose one that supports "
-    "tools. llama.cpp needs --jinja; vLLM needs --enable-auto-tool-choice and --tool-call-parser."
+    f"tools. {SERVER_FLAGS}"
 )
 
 
@@ -72,7 +85,9 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
         report.add("FAIL", "MCP servers", "Not all are ready. The list above says why.")
     else:
         report.add("ok", "MCP servers", "All that are switched on are ready.")
-    asyncio.run(_check_model(report, choose_model(loaded.config), environment))
+    asyncio.run(_check_model(report, "model", choose_model(loaded.config), environment))
+    if name := loaded.config.fallback_model:
+        asyncio.run(_check_model(report, "fallback", choose_model(loaded.config, name), environment))
     print("\nChange what is marked FAIL, and run this again." if report.problems else "\nSwifty is ready.")
     return int(report.problems > 0)
 
@@ -117,7 +132,9 @@ async def _check_machine(report: Report, project: Path, environment: Mapping[str
     report.add("ok" if sandbox.state == "on" else "note", "sandbox", f"{sandbox.state}: {sandbox.detail}")
 
 
-async def _check_model(report: Report, settings: ModelSettings, environment: Mapping[str, str]) -> None:
+async def _check_model(
+    report: Report, topic: str, settings: ModelSettings, environment: Mapping[str, str]
+) -> None:
     if not settings.model:
         found = await first_run.find_models(environment, first_run.DEFAULT_LOCAL_SERVERS)
         hint = (
@@ -133,7 +150,7 @@ async def _check_model(report: Report, settings: ModelSettings, environment: Map
     try:
         await model.warm_up()
         info = await model.describe(settings)
-        _describe_model(report, settings, info, environment)
+        _describe_model(report, topic, settings, info, environment)
         async with asyncio.timeout(ROUND_TRIP_SECONDS):
             await _round_trip(report, model, settings, info)
     except ModelError as error:
@@ -146,11 +163,11 @@ async def _check_model(report: Report, settings: ModelSettings, environment: Map
 
 
 def _describe_model(
-    report: Report, settings: ModelSettings, info: ModelInfo, environment: Mapping[str, str]
+    report: Report, topic: str, settings: ModelSettings, info: ModelInfo, environment: Mapping[str, str]
 ) -> None:
     route = route_for(settings, environment)
     key = f", with the key from {route.key_source}" if route.key_source else ""
-    report.add("ok", "model", f"{settings.model} at {server_name(route)}{key}.")
+    report.add("ok", topic, f"{settings.model} at {server_name(route)}{key}.")
     window = f"{info.window:,} tokens"
     if info.window_source == "default":
         report.add(
@@ -174,6 +191,10 @@ async def _round_trip(report: Report, model: Model, settings: ModelSettings, inf
     code = str(100_000 + secrets.randbelow(900_000))
     request = Request(settings, info.window, SYSTEM, (GET_CODE,), (Message("user", QUESTION),))
     first = await model.complete(request, lambda _: None)
+    if not first.calls and (written := find_text_calls(first.text)) and written.alone:
+        report.add("note", "calls", f"{TEXT_CALL} {SERVER_FLAGS}")
+        calls = tuple(ToolCall("", name, json.dumps(arguments)) for name, arguments in written.calls)
+        first = replace(first, text="", calls=calls)
     if not first.calls:
         limit = "The reply hit its output limit. Raise max_output_tokens."
         report.add(

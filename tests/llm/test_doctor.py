@@ -62,6 +62,15 @@ def test_a_model_that_fails_gets_advice(examine, server, replies, words):
     assert "\x1b" not in report
 
 
+def test_a_call_written_as_text_passes_with_a_note_and_the_fallback_is_tried_too(examine, server):
+    server.script('{"name": "GetCode", "arguments": {"name": "door"}}')
+    echo = server.respond
+    server.respond = lambda sent: fail(404, "No such model.") if sent.body["model"] == "deeep" else echo(sent)
+    status, report = examine(fallback_model="deeep")
+    assert "wrote its call as text" in report and "used its result" in report
+    assert status == 1 and "does not have the model 'deeep'" in report
+
+
 def test_a_mistake_in_the_configuration_is_named_with_its_line(examine):
     status, report = examine(context_window="big")
     assert (status, "config.yaml:3" in report) == (2, True)

@@ -33,6 +33,8 @@ def split(pieces):
         ("Hm.</think>Yes, </think> too.", "Hm.", "Yes, </think> too."),
         ("Hm.</think>", "Hm.", ""),
         ("</think>Yes.", "", "Yes."),
+        ("<thinking>Hm.</thinking>Yes.", "Hm.", "Yes."),
+        ("[THINK]a[0][/THINK]Yes.", "a[0]", "Yes."),
         ("<think>Cut off <", "Cut off <", ""),
         *((text, "", text) for text in MENTIONS),
     ],

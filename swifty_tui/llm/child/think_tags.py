@@ -6,6 +6,8 @@ from typing import Literal
 from swifty_tui.llm.interface import Delta
 
 OPENING, CLOSING = "<think>", "</think>"
+# Other models' tags count only as a pair.
+CLOSING_OF = {OPENING: CLOSING, "<thinking>": "</thinking>", "<thought>": "</thought>", "[THINK]": "[/THINK]"}
 # The characters on both sides of a closing tag that the answer only talks about.
 MENTION_SURROUNDINGS = ('""', "''", "()", "  ", " .", " ,", " :")
 
@@ -21,6 +23,7 @@ class ThinkTagSplitter:
         # "unsure" is text that a lone closing tag would still turn into reasoning.
         self._state: Literal["start", "thinking", "unsure", "thought", "answer"] = "start"
         self._held = ""  # not yet sent, because it may be the start of a tag
+        self._closing = CLOSING
         self._unsure: list[str] = []
         self._has_other_reasoning = False
 
@@ -44,26 +47,27 @@ class ThinkTagSplitter:
 
     def _read_start(self, is_last: bool) -> None:
         start = self._held.lstrip()
-        if start.startswith(OPENING):
-            self._state, self._held = "thinking", start.removeprefix(OPENING)
+        if opening := next(filter(start.startswith, CLOSING_OF), None):
+            self._state, self._held = "thinking", start.removeprefix(opening)
+            self._closing = CLOSING_OF[opening]
         elif start.startswith(CLOSING):
             self._state, self._held = "thought", start.removeprefix(CLOSING)
-        elif is_last or not (OPENING.startswith(start) or CLOSING.startswith(start)):
+        elif is_last or not any(tag.startswith(start) for tag in (*CLOSING_OF, CLOSING)):
             self._state = "answer" if self._has_other_reasoning else "unsure"
 
     def _read_thinking(self, is_last: bool) -> Iterator[Delta]:
-        reasoning, tag, rest = self._held.partition(CLOSING)
+        reasoning, tag, rest = self._held.partition(self._closing)
         if tag:
             self._state, self._held = "thought", rest
         else:
-            reasoning = self._take(len(self._held) if is_last else _start_of_tag(self._held))
+            reasoning = self._take_all_but_tag(is_last)
         if reasoning:
             yield Delta("reasoning", reasoning)
 
     def _read_unsure(self, is_last: bool) -> Iterator[Delta]:
         before, tag, after = self._held.partition(CLOSING)
         if not tag or not (after or is_last):  # the character after a tag is needed to judge it
-            if text := self._take(len(self._held) if is_last else _start_of_tag(self._held)):
+            if text := self._take_all_but_tag(is_last):
                 self._unsure.append(text)
                 yield Delta("text", text)
         elif _only_mentions_tag(reasoning := "".join(self._unsure) + before, after):
@@ -74,15 +78,15 @@ class ThinkTagSplitter:
                 yield Delta("retract", "")
             yield Delta("reasoning", reasoning)
 
+    def _take_all_but_tag(self, is_last: bool) -> str:
+        """Takes what is held, except a closing tag or the start of one at its end."""
+        start = self._held.rfind(self._closing[0], -len(self._closing))
+        may_be_tag = not is_last and start >= 0 and self._closing.startswith(self._held[start:])
+        return self._take(start if may_be_tag else len(self._held))
+
     def _take(self, length: int) -> str:
         taken, self._held = self._held[:length], self._held[length:]
         return taken
-
-
-def _start_of_tag(text: str) -> int:
-    """Returns where a closing tag, or the start of one, ends the text; else the text's length."""
-    start = text.rfind("<", -len(CLOSING))
-    return start if start >= 0 and CLOSING.startswith(text[start:]) else len(text)
 
 
 def _only_mentions_tag(before: str, after: str) -> bool:
