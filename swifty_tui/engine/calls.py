@@ -37,17 +37,19 @@ NOT_RUN = "Interrupted by the user before it ran."
 
 @dataclass
 class _Run:
+    """One call on its way to a result. With no `tool` it could not be resolved, and `output` says why."""
+
     call: ToolCall
     name: str
     tool: Tool | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
     started: float | None = None
     ended: float | None = None
-    tail: str = ""
+    tail: str = ""  # the latest output, which stands in for the result after an interrupt
     output: ToolOutput | None = None
     diff: str = ""
     confined: bool | None = None
-    from_user: bool = False
+    from_user: bool = False  # the result is the user's refusal
 
     @property
     def read_only(self) -> bool:
@@ -55,6 +57,8 @@ class _Run:
 
 
 class CallRunner:
+    """Runs the model's calls, and the commands and reads that the user's input asks for."""
+
     def __init__(
         self,
         context: Context,
@@ -78,7 +82,8 @@ class CallRunner:
 
     async def run_all(self, calls: Sequence[ToolCall]) -> list[ToolOutput]:
         """Runs the calls, read-only neighbours side by side, and records their results."""
-        runs, mark = [self._resolve(call) for call in calls], self._changes.mark()
+        runs = [self._resolve(call) for call in calls]
+        mark = self._changes.mark()
         try:
             for read_only, neighbours in itertools.groupby(runs, key=lambda run: run.read_only):
                 for batch in [list(neighbours)] if read_only else [[run] for run in neighbours]:
@@ -110,7 +115,8 @@ class CallRunner:
             bash = Bash(own_shell=by == "user")
             action = await self._prepare_own(call_id, bash, {**run.arguments, "timeout": MAX_SECONDS})
             await self._changes.ready_for(action)
-            mark, confined = self._changes.mark(), by == "agent" and await self._approver.confines_verify()
+            mark = self._changes.mark()
+            confined = by == "agent" and await self._approver.confines_verify()
             async with self._changes.step(by):
                 output = await self._start(run, action, confined)
             run.diff = await self._changes.diff_since(mark, output, by)
@@ -177,7 +183,8 @@ class CallRunner:
         self._emit(ToolStarted(run.call.id, run.name, run.arguments, label=label))
 
     async def _carry_out(self, run: _Run, tool: Tool) -> None:
-        hooks, written = self._hooks, run.call.arguments if tool.traits.written else ""
+        hooks = self._hooks
+        written = run.call.arguments if tool.traits.written else ""
         if quotes_stub(written, self._context.conversation.output_folders, self._front_end.home):
             raise ToolError(STUB_REFUSAL)
         action = await tool.prepare(run.arguments, self._tool_context(run))

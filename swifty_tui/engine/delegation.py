@@ -60,6 +60,8 @@ async def _no_input() -> bool:
 
 
 class _Relay:
+    """Shows a task's calls under the call that started it, and adds its cost and changes to the parent."""
+
     def __init__(self, emit: Emit, parent: Conversation, call_id: str) -> None:
         self._emit = emit
         self._parent = parent

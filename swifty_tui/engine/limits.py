@@ -32,6 +32,10 @@ class DeclinedError(StoppedError):
     """The provider has refused to answer."""
 
 
+class CutOffError(StoppedError):
+    """The output limit keeps cutting the reply off."""
+
+
 class TurnLimits:
     """Counts one turn's rounds and cost against `--max-rounds` and `--max-cost`."""
 
@@ -124,7 +128,8 @@ class Continuations:
         if completion.finish == "refusal":
             raise DeclinedError("The provider declined to answer.")
         was_cut = completion.finish == "length"
-        if not (found := self._after_cut(completion) if was_cut else await self._ask(completion.text)):
+        found = self._after_cut(completion) if was_cut else await self._ask(completion.text)
+        if not found:
             return None
         if self._count >= self._limit:
             raise StoppedError(f"Stopped after {self._count} continuations (max_continuations).")
@@ -132,13 +137,12 @@ class Continuations:
         return UserMessage(found.text, origin="continuation" if found.visible else "note")
 
     def _after_cut(self, completion: Completion) -> Continuation:
+        """Asks the model to finish a reply that hit the output limit, unless it is getting nowhere."""
         opening = completion.text.strip()[:OPENING_CHARS]
         if opening and any(text.strip().startswith(opening) for text in self._cut_off):
-            raise StoppedError(
-                "The reply was cut off by the output limit, and the model only began it again."
-            )
+            raise CutOffError("The reply was cut off by the output limit, and the model only began it again.")
         if len(self._cut_off) >= MAX_TRUNCATIONS:
-            raise StoppedError("The reply keeps being cut off by the output limit. Raise max_output_tokens.")
+            raise CutOffError("The reply keeps being cut off by the output limit. Raise max_output_tokens.")
         self._cut_off.append(completion.text)
         return Continuation(GO_ON + SMALLER_CALLS if completion.calls else GO_ON)
 

@@ -24,7 +24,10 @@ def efforts_of(model: ChosenModel) -> tuple[str, ...]:
 
 def checked_effort(model: ChosenModel, level: str) -> str:
     """Returns the level, or "" for the model's default. Raises if the model does not take it."""
-    if (level := level.strip().lower().removeprefix("default")) and level not in efforts_of(model):
+    level = level.strip().lower()
+    if level in ("", "default"):
+        return ""
+    if level not in efforts_of(model):
         choices = ", ".join(efforts_of(model))
         takes = f"takes the efforts {choices}, not {level!r}" if choices else "has no levels of effort"
         raise UserError(f"{model.settings.model} {takes}.")
@@ -35,18 +38,18 @@ def resumed_choice(conversation: Conversation, flags: Mapping[str, Any]) -> Mode
     """A conversation goes on with the model that the user chose for it, unless flags choose another."""
     given = {key: flags[key] for key in MODEL_FLAGS if key in flags}
     stored = conversation.ledger.settings
+    name = None if given else conversation.view.setup.choice
     if not stored or given.keys() & {"model", "base_url"}:
-        name = None if given else conversation.view.setup.choice
         return ModelChoice(given, name, flags.get("reasoning_effort"))
-    effort = flags.get("reasoning_effort", stored.effort)
-    return ModelChoice(stored.flags | given, None if given else conversation.view.setup.choice, effort)
+    return ModelChoice(stored.flags | given, name, flags.get("reasoning_effort", stored.effort))
 
 
 def resumed_mode(conversation: Conversation, mode: PermissionMode) -> PermissionMode:
     """Returns the conversation's own mode if that is the stricter one."""
     stored = conversation.ledger.settings
-    own = stored.mode if stored else "plan" if conversation.view.announced.plan_mode else mode
-    return next(each for each in STRICTEST_FIRST if each in (own, mode))
+    if not stored:  # a log in format 1 records only whether plan mode was on
+        return "plan" if conversation.view.announced.plan_mode else mode
+    return next(each for each in STRICTEST_FIRST if each in (stored.mode, mode))
 
 
 def first_mode(conversation: Conversation, config: Config, options: EngineOptions) -> PermissionMode:
@@ -84,7 +87,7 @@ class Fallback:
         self._runtime = runtime
         self._context = context
         self._front_end = front_end
-        self._own: ChosenModel | None = None
+        self._own: ChosenModel | None = None  # both are set only while the fallback is in use
         self._stand_in: ChosenModel | None = None
 
     @property
@@ -92,10 +95,8 @@ class Fallback:
         return bool(self._runtime.config.fallback_model) and self._context.model is not self._stand_in
 
     async def take_over(self, failure: Failure) -> None:
-        own, other = (
-            self._context.model,
-            await self._runtime.choose_model(ModelChoice(name=self._runtime.config.fallback_model)),
-        )
+        own = self._context.model
+        other = await self._runtime.choose_model(ModelChoice(name=self._runtime.config.fallback_model))
         # It keeps the own model's name, so that a resume after a crash goes back to that one.
         self._own, self._stand_in = own, other._replace(name=own.name)
         self._context.model = self._stand_in

@@ -79,11 +79,13 @@ class PromptBuilder:
             self._context.conversation.append(news)
 
     def set_up(self) -> None:
+        """Logs the model and the system prompt, if they differ from those in the view."""
         setup = self._context.view.setup
         if self._setup(setup.tools) != replace(setup, at=0.0):
             self._context.commit(self._setup(self._tools(keep_listed=True)))
 
     def admit_tools(self) -> None:
+        """Moves tools that the model has loaded into the request's list, if that is due."""
         if change := self._tool_change():
             with suppress(RefusedError):  # they do not fit, and CallTool still reaches them
                 self._context.commit(change)
@@ -116,17 +118,20 @@ class PromptBuilder:
     def _tool_change(self) -> Setup | None:
         """Returns a new tool list if one is due. Loaded tools join it only when that costs little cache."""
         context, view, core = self._context, self._context.view, self._registry.always_loaded
-        upgraded = view.setup.tools[: len(core)] != core
+        core_changed = view.setup.tools[: len(core)] != core
         cheap = view.pressure < CHEAP_REWRITE_TOKENS or context.cache.is_cold or view.epoch_cause
         # Claude loads a tool where the search for it stands, so its list need not change at all.
         listable = view.discovered and not context.model.info.takes_tool_references
-        if not (upgraded or (cheap and listable)):
+        if not (core_changed or (cheap and listable)):
             return None
         tools = self._tools(keep_listed=bool(self._registry.connecting()))
         return self._setup(tools) if tools != view.setup.tools else None
 
     def _tools(self, keep_listed: bool) -> tuple[ToolSpec, ...]:
-        """Lists the core tools and the latest loaded ones that fit, with `keep_listed` also absent ones."""
+        """Lists the core tools and the latest loaded ones that fit.
+
+        With `keep_listed`, a tool that is in the list already stays there while its server is away.
+        """
         view, core = self._context.view, self._registry.always_loaded
         room = self._context.budget.discovered_tool_tokens
         admitted = []

@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack
 
+from msgspec.structs import replace
+
 from swifty_tui.base.errors import UserError
 from swifty_tui.base.text import first_line
 from swifty_tui.config.schema import ConfigError
@@ -16,7 +18,7 @@ from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.engine import queries, rewind
 from swifty_tui.engine.front_end import FrontEnd, Questions
 from swifty_tui.engine.input import Input
-from swifty_tui.engine.model_choice import first_mode, resumed_choice, resumed_mode
+from swifty_tui.engine.model_choice import checked_effort, first_mode, resumed_choice, resumed_mode
 from swifty_tui.engine.options import EngineOptions
 from swifty_tui.engine.runtime import ModelChoice, Runtime
 from swifty_tui.engine.session import Session
@@ -63,13 +65,14 @@ class _Service:
         self._options = options
         self._front_end = FrontEnd(emit, Questions(emit), options.interactive, options.mask, options.home)
         self._jobs = BackgroundJobs(lambda jobs: emit(events.JobsChanged(jobs)), self._job_ended)
-        self._typed_early = Inbox(emit)
+        self._typed_early = Inbox(emit)  # input that arrives during the start
         self._waiting: asyncio.Queue[Command] = asyncio.Queue()
         self._queries: set[asyncio.Task[None]] = set()
-        self._ready = False
+        self._ready = False  # the first session is open, and takes input itself
         self._occupied = False  # a command is being carried out, and others wait for it
 
     def receive(self, command: Command) -> None:
+        """Queues a command. Answers and interrupts cannot wait, since a running command may need them."""
         if isinstance(command, commands.Answer):
             self._front_end.questions.answer(command)
         elif not self._ready and isinstance(command, Input) and self._waiting.empty():
@@ -120,9 +123,10 @@ class _Service:
         loaded, extensions = await settle_configuration(options, model, self._front_end)
         self._runtime = Runtime(options, loaded, extensions, model, await _has_sandbox(options))
         mode = first_mode(conversation, loaded.config, options)
-        self._session = await self._make_session(
-            conversation, resumed_choice(conversation, options.flags), mode
-        )
+        choice = resumed_choice(conversation, options.flags)
+        if level := options.flags.get("reasoning_effort"):
+            choice = replace(choice, effort=checked_effort(await self._runtime.choose_model(choice), level))
+        self._session = await self._make_session(conversation, choice, mode)
         stack.push_async_callback(self._close)
         self._session.open()
         await self._runtime.servers.start()

@@ -11,13 +11,14 @@ from swifty_tui.engine.changes import Changes
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.input import Input, InputReader, as_typed
-from swifty_tui.engine.limits import Continuations, DeclinedError, StoppedError, TurnLimits
+from swifty_tui.engine.limits import Continuations, CutOffError, DeclinedError, StoppedError, TurnLimits
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
 from swifty_tui.engine.verify import Verifier
 from swifty_tui.permissions import Permissions
 from swifty_tui.protocol import Emit
-from swifty_tui.protocol.events import PromptReturned, QueueChanged, TurnFinished, TurnStarted
+from swifty_tui.protocol.commands import RunShell
+from swifty_tui.protocol.events import Notice, PromptReturned, QueueChanged, TurnFinished, TurnStarted
 from swifty_tui.protocol.values import Outcome
 
 
@@ -27,7 +28,7 @@ class Inbox:
     def __init__(self, emit: Emit) -> None:
         self._emit = emit
         self._entries: deque[Input] = deque()
-        self._shown = False
+        self._shown = False  # the front end shows the queue, which it does once something has had to wait
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -52,10 +53,15 @@ class Inbox:
 
     def return_all(self) -> None:
         """Puts everything back in the prompt box, for the user to decide what is still worth sending."""
-        if self._entries:
-            self._emit(PromptReturned("\n\n".join(map(as_typed, self._entries))))
-            self._entries.clear()
-            self._show()
+        entries = list(self._entries)
+        self._entries.clear()
+        if len(entries) > 1:  # in one draft, a command would go to the model, or a prompt to the shell
+            for command in (entry for entry in entries if isinstance(entry, RunShell)):
+                self._emit(Notice(f"Not run: {as_typed(command)}"))
+            entries = [entry for entry in entries if not isinstance(entry, RunShell)]
+        if entries:
+            self._emit(PromptReturned("\n\n".join(map(as_typed, entries))))
+        self._show()
 
     def _show(self) -> None:
         if self._shown:
@@ -64,6 +70,8 @@ class Inbox:
 
 
 class Turns:
+    """Starts a turn when there is input, feeds it what arrives meanwhile, and reports how it ended."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -166,6 +174,7 @@ class Turns:
             try:
                 prompted |= await self._reader.add(entry)
             except BaseException as error:
+                # Input that cannot be read ends the turn only if the model has nothing else to work on.
                 at_work = prompted or self.limits.rounds
                 if not (at_work and isinstance(error, ToolError)):
                     if not self._reader.recorded:
@@ -186,9 +195,12 @@ class Turns:
         priced = self._ledger.cost is not None
         text = self._agent.answer if self.limits.rounds else ""
         cost = self.limits.cost if priced else None
-        declined = outcome == "stopped" and isinstance(task.exception(), DeclinedError)
+        stop = task.exception() if outcome == "stopped" else None
+        declined, cut_off = isinstance(stop, DeclinedError), isinstance(stop, CutOffError)
         rounds, changed = self.limits.rounds, self._changes.turn_files
-        self.on_finished(TurnFinished(outcome, reason, text, rounds, cost, changed, declined=declined))
+        self.on_finished(
+            TurnFinished(outcome, reason, text, rounds, cost, changed, declined=declined, cut_off=cut_off)
+        )
         self.wake()
 
     def _outcome(self, task: asyncio.Task[None]) -> tuple[Outcome, str]:

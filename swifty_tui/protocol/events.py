@@ -107,6 +107,7 @@ class TurnFinished(Event, tag="turn_finished"):
     changed: tuple[ChangedFile, ...] = ()
     refused: tuple[str, ...] = ()  # each call that was refused, and why
     declined: bool = False  # it stopped because the provider declined to answer
+    cut_off: bool = False  # it stopped because the output limit kept cutting the reply off
 
 
 class QueueChanged(Event, tag="queue_changed"):

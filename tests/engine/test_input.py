@@ -29,6 +29,16 @@ def test_esc_hands_queued_messages_back(start, server):
     assert engine.ask(commands.Interrupt(), events.PromptReturned).text == "Second."
 
 
+def test_a_queued_command_is_not_handed_back_inside_a_prompt(start, server):
+    server.script(say("Never.", gate=threading.Event()))
+    engine = start()
+    engine.ask(commands.Prompt("First."), events.ReplyStarted)
+    engine.send(commands.Prompt("Second."))
+    engine.send(commands.RunShell("cat private", hidden=True))
+    assert engine.ask(commands.Interrupt(), events.PromptReturned).text == "Second."
+    assert engine.last(events.Notice).text == "Not run: !!cat private"
+
+
 def test_a_mentioned_file_is_attached_and_counts_as_read(start, server, project):
     (project / "my cart.py").write_text("total = 1\n")
     server.script(call("EditFile", file_path="my cart.py", old_string="1", new_string="2"), "Done.")

@@ -116,3 +116,8 @@ def test_reload_takes_new_settings_and_a_broken_file_changes_nothing(start, serv
     engine.send(commands.Reload())
     assert engine.finish().text == "From the other."
     assert "Before." in other.requests[0].text and "Always rhyme." in str(other.requests[0].body)
+
+
+def test_an_effort_flag_that_the_model_does_not_take_stops_the_start(start):
+    stopped = start(wait=False, flags={"reasoning_effort": "hihg"}).wait(events.EngineStopped)
+    assert "takes the efforts" in stopped.message

@@ -269,4 +269,4 @@ def _stop_reason(turn: events.TurnFinished | None) -> schema.StopReason:
         raise RequestError(INTERNAL_ERROR, turn.reason)
     if turn.outcome == "interrupted":
         return "cancelled"
-    return "refusal" if turn.declined else "max_turn_requests"
+    return "refusal" if turn.declined else "max_tokens" if turn.cut_off else "max_turn_requests"
