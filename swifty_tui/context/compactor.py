@@ -80,7 +80,9 @@ class Compactor:
         """Runs before every request, with no stream open and no tool running."""
         context = self._context
         self.warmer.stop()
-        self._check_fixed_part()
+        # A wrong count from the provider must not stop requests, since only a request can correct it.
+        tally = context.view.tally
+        self._check_fixed_part(min(context.view.fixed_tokens, tally.system + tally.tools))
         if plan := refusals.plan_after_refusal(context):
             self._withhold(plan, "The model refused to answer")
         self._commit_summary()
@@ -98,14 +100,19 @@ class Compactor:
         """Prepares another try after a request has failed, or raises if none can succeed."""
         context = self._context
         if failure.kind not in ("overflow", "too_large", "rejected"):
+            could_be_an_item = failure.may_be_content and failure.kind != "transient"
+            if could_be_an_item and await self.remove_rejected(failure, outgoing):
+                return
             raise ModelError(failure)
         # An error that gives no figure and names no item may be a passing fault. It must repeat to count.
-        explained = failure.limit or failure.counted or failure.kind == "too_large" or failure.about_image
+        has_figure = context.fits_past_requests(failure.limit) if failure.limit else failure.counted
+        explained = has_figure or failure.kind == "too_large" or failure.about_image
         if not explained and self._refused != (attempt := (outgoing.sent.estimate, context.view.rounds)):
             self._refused = attempt
             return
         if failure.kind == "rejected":
-            await self._remove_rejected(failure, outgoing)
+            if not await self.remove_rejected(failure, outgoing):
+                raise ModelError(failure)
             return
         if failure.kind == "too_large" and (held := spill.image_bytes(context.view)):
             self._image_budget = held - 1
@@ -116,19 +123,21 @@ class Compactor:
             self._emit(
                 events.Notice(f"Going on with a window of {window} tokens. {failure.message}", "warning")
             )
-            self._check_fixed_part()
+            self._check_fixed_part(context.view.fixed_tokens)
             await self._force_room()
         if sum(context.view.tally) >= outgoing.sent.estimate:
             raise CannotFitError(failure.message)
 
-    async def _remove_rejected(self, failure: Failure, outgoing: Outgoing) -> None:
+    async def remove_rejected(self, failure: Failure, outgoing: Outgoing) -> bool:
+        """Takes out the item that causes a failure, and returns whether there was one."""
         context = self._context
         if not (item := await refusals.find_rejected(context, self._model, failure, outgoing.request)):
-            raise ModelError(failure)
+            return False
         plan = refusals.plan_removal(context, item)
         self._withhold(plan, "The provider rejected the request", failure.message)
         if item.is_prompt and plan.state == "dropped" and not refusals.has_something_to_answer(context.view):
-            raise ModelError(failure)
+            raise UserError(failure.message)
+        return True
 
     def _withhold(self, plan: Rewrite, cause: str, detail: str = "") -> None:
         self.cancel_summary("The context was changed under it.")
@@ -150,7 +159,7 @@ class Compactor:
             self._try(self._digest)
         if self._over_force_line:
             self._try(lambda: spill.plan_last_resort(context.view, context.outputs, context.budget))
-        if context.view.pressure > context.budget.window:
+        if min(context.view.pressure, sum(context.view.tally)) > context.budget.window:
             size, window = format_tokens(context.view.pressure), format_tokens(context.budget.window)
             raise CannotFitError(f"The context holds {size} tokens and cannot be brought under {window}.")
 
@@ -252,8 +261,8 @@ class Compactor:
     def _over_force_line(self) -> bool:
         return self._context.view.pressure >= self._context.budget.force_line
 
-    def _check_fixed_part(self) -> None:
-        fixed, budget = self._context.view.fixed_tokens, self._context.budget
+    def _check_fixed_part(self, fixed: int) -> None:
+        budget = self._context.budget
         if fixed >= budget.force_line:
             raise CannotFitError(
                 f"The system prompt and tools take {format_tokens(fixed)} tokens, too many for a window of "

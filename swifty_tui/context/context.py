@@ -170,9 +170,14 @@ class Context:
         guess = max(accepted if accepted < rejected else 0, rejected * 3 // 4, SMALLEST_WINDOW)
         window = min(stated or guess, self.budget.window)
         settings, info, _ = self.model
+        lasts = bool(stated) and self.fits_past_requests(stated)
         self.conversation.append(
-            Rejection(settings.model, window, estimate, failure.counted, info.window, bool(stated))
+            Rejection(settings.model, window, estimate, failure.counted, info.window, lasts)
         )
+
+    def fits_past_requests(self, window: int) -> bool:
+        """Says whether a window that an error names could have held the last request that was answered."""
+        return self.view.meter.reported <= window
 
     def _saved_by_snips(self, cache: Cache, outgoing: Outgoing, usage: Usage | None) -> float:
         """Estimates in dollars how much more this request would have cost if nothing had been snipped."""

@@ -1,5 +1,8 @@
 """Takes out what a provider or a model refuses, so that one item cannot block a conversation."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from swifty_tui.context.context import Context
@@ -11,6 +14,7 @@ from swifty_tui.llm.retry import with_retries
 
 PROBE_ATTEMPTS = 3
 PROBE_TOKENS = 16
+CONFIRMATIONS = 6  # so that a server which fails at random does not get an item blamed
 REASON = "It was refused"
 
 
@@ -26,6 +30,7 @@ async def find_rejected(context: Context, model: Model, failure: Failure, reques
         return live[with_images[0]]
     if failure.message_index in with_images:
         return live[failure.message_index or 0]
+    is_server_error = failure.kind == "transient"
 
     async def is_accepted(kept: int) -> bool:
         """Tries the request with all but the first `kept` suspects blanked."""
@@ -35,28 +40,46 @@ async def find_rejected(context: Context, model: Model, failure: Failure, reques
             for index, item in enumerate(live)
         ]
         probe = replace(request, messages=tuple(messages), breakpoints=(), max_output_tokens=PROBE_TOKENS)
+        attempts = 1 if is_server_error else PROBE_ATTEMPTS
         try:
             completion = await with_retries(
-                lambda: model.complete(probe, lambda _: None), lambda _: None, PROBE_ATTEMPTS
+                lambda: model.complete(probe, lambda _: None), lambda _: None, attempts
             )
         except ModelError as error:
-            if error.failure.kind == "rejected":
+            again = error.failure
+            if again.kind == "rejected" or (again.kind == failure.kind and again.may_be_content):
                 return False
             raise
         if completion.cost:
             context.conversation.append(Expense("finding a rejected item", completion.cost))
         return True
 
-    if not suspects or not await is_accepted(0):
-        return None
-    accepted, rejected = 0, len(suspects)
-    # The likeliest are the item that the error names, and the last one.
     named = [suspects.index(index) for index in suspects if index == failure.message_index]
-    guesses = [*named, *(position + 1 for position in named), rejected - 1]
+    with suppress(ModelError):  # another fault has got in the way, so nothing can be concluded
+        found = await _bisect(is_accepted, len(suspects), named, CONFIRMATIONS if is_server_error else 0)
+        return None if found is None else live[suspects[found]]
+    return None
+
+
+async def _bisect(
+    is_accepted: Callable[[int], Awaitable[bool]], count: int, named: list[int], confirmations: int
+) -> int | None:
+    """Returns the position of the first suspect with which the request is rejected, or None."""
+    if not count or not await is_accepted(0):
+        return None
+    # Probes differ from the request in small ways, so even one with every suspect may be accepted.
+    accepted, rejected = 0, count + 1
+    # The likeliest are the item that the error names, and the last one.
+    guesses = [*named, *(position + 1 for position in named), count - 1]
     while rejected - accepted > 1:
         kept = next((guess for guess in guesses if accepted < guess < rejected), (accepted + rejected) // 2)
         accepted, rejected = (kept, rejected) if await is_accepted(kept) else (accepted, kept)
-    return live[suspects[accepted]]
+    if accepted == count:
+        return None
+    for _ in range(confirmations):
+        if not await is_accepted(accepted) or await is_accepted(rejected):
+            return None
+    return accepted
 
 
 def plan_removal(context: Context, item: Item) -> Rewrite:

@@ -41,7 +41,8 @@ class Meter(Record):
         if not estimate or reported < estimate * CREDIBLE_SHARE:
             return self
         expected, ratio = self.read(estimate), reported / estimate
-        factor = SURPRISE if self.estimate else FIRST_SURPRISE
+        fills_window = window // 2 < reported <= window  # believing it would start a compaction
+        factor = SURPRISE if self.estimate or fills_window else FIRST_SURPRISE
         if abs(reported - expected) > SLACK_TOKENS and not expected / factor <= reported <= expected * factor:
             repeats = self.doubted_ratio / SURPRISE <= ratio <= self.doubted_ratio * SURPRISE
             if repeats and (ratio <= FIRST_SURPRISE or reported <= window // 2):

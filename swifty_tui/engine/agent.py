@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from swifty_tui.context.compactor import Compactor
@@ -20,15 +21,21 @@ from swifty_tui.llm.retry import USUAL_ATTEMPTS, with_retries
 from swifty_tui.protocol import Emit, events
 from swifty_tui.tools.interface import ToolOutput
 from swifty_tui.tools.mending.replies import empty_reply_note, mend_reply, unrun_call_note
+from swifty_tui.tools.mending.text_calls import is_quotation
 from swifty_tui.tools.registry import ToolRegistry
 
-# Tokenizers differ, but none counts this much less than the estimate.
+# A count below this share of the estimate means that the server has cut the prompt short.
 TRUNCATED_BELOW = 0.6
-SMALLEST_WINDOW = 1_000  # a count below any window only means that the cached part was left out
+CACHED_BELOW = 1_000  # no window is this small, so such a count only leaves out the cached part
 TRUNCATED = (
     "Ollama took in only {counted} of about {sent} tokens. Raise its window with `context_window` "
     "and an ollama_chat/ model, or start it with OLLAMA_CONTEXT_LENGTH."
 )
+SERVER_ERRORS_BEFORE_SEARCH = 5  # then Swifty checks whether one item of the context causes them
+
+
+class _ItemRemovedError(Exception):
+    """Ends the retries of a request, because the item that made it fail has left the context."""
 
 
 class Agent:
@@ -69,9 +76,11 @@ class Agent:
         `take_input` runs between rounds, and says whether it added something for the model to answer.
         """
         self.limits, repeats = limits, RepeatWatch()
-        continuing, sent_back, cut_off = False, False, ""
+        continuing = False  # the next request follows a continuation, and not the user's input or a result
+        sent_back = False  # the model has just been told that a call in its text did not run
+        cut_off = ""  # the start of a reply that hit the output limit
         while True:
-            reply = await self._next_reply(continuing)
+            reply = await self._next_reply(continuing, completes_reply=bool(cut_off))
             self.answer = cut_off + reply.text
             cut_off = self.answer if reply.finish == "length" else ""
             continuing = False
@@ -97,20 +106,20 @@ class Agent:
         if nudge := repeats.nudge(map(_fingerprint, calls, outputs), waited):
             self.context.add_message(reminder(nudge))
 
-    async def _next_reply(self, continuing: bool) -> Completion:
+    async def _next_reply(self, continuing: bool, completes_reply: bool) -> Completion:
         """Gets a reply and logs it. An empty one is paid for but not logged, and is asked for once more."""
         for is_retry in (False, True):
             self.limits.check()
             outgoing, completion = await self._request(continuing)
             self.limits.spend(completion.cost)
             if completion.text.strip() or completion.calls or completion.finish != "stop":
-                return self._log_reply(outgoing, completion)
+                return self._log_reply(outgoing, completion, completes_reply)
             self._emit(events.ReplyDiscarded())
             if completion.cost:
                 self.context.conversation.append(Expense("empty reply", completion.cost))
             if not is_retry:
                 self.context.add_message(reminder(empty_reply_note(self.registry)))
-        if not self.context.view.rounds:
+        if not self.context.view.rounds:  # the model has never answered, so nothing has been done
             raise StoppedError("The model sent an empty reply twice.")
         self._front_end.warn("The model sent an empty reply twice, so the turn has ended.")
         return completion
@@ -125,20 +134,43 @@ class Agent:
             stream = ReplyStream(self._model, self.context, outgoing, self._emit)
             attempts = USUAL_ATTEMPTS if self.fallback.available else None
             try:
-                return outgoing, await with_retries(stream.attempt, self._emit, attempts)
+                return outgoing, await with_retries(partial(self._attempt, stream), self._emit, attempts)
+            except _ItemRemovedError:
+                continue
             except ModelError as error:
-                failure = error.failure
-                if failure.kind in ("transient", "fatal") and self.fallback.available:
-                    self.compactor.cancel_summary("The model was switched.")
-                    await self.fallback.take_over(failure)
-                elif failure.kind != "bad_tool":
-                    await self.compactor.recover(failure, outgoing)
-                elif not self.prompts.withdraw_tools(failure):
-                    raise
+                await self._recover(error.failure, outgoing)
 
-    def _log_reply(self, outgoing: Outgoing, written: Completion) -> Completion:
+    async def _attempt(self, stream: "ReplyStream") -> Completion:
+        """Makes one try. A server error that keeps coming may be no outage, but the answer to one item."""
+        try:
+            return await stream.attempt()
+        except ModelError as error:
+            failure = error.failure
+            if failure.kind == "transient" and failure.may_be_content:
+                stream.server_errors += 1
+                is_due = stream.server_errors == SERVER_ERRORS_BEFORE_SEARCH
+                if is_due and await self.compactor.remove_rejected(failure, stream.outgoing):
+                    raise _ItemRemovedError from error
+            raise
+
+    async def _recover(self, failure: Failure, outgoing: Outgoing) -> None:
+        """Changes the tools, the context or else the model, for another try. Raises if none can help."""
+        if failure.kind == "bad_tool" and self.prompts.withdraw_tools(failure):
+            return
+        try:
+            await self.compactor.recover(failure, outgoing)
+        except ModelError:
+            if not self.fallback.available:
+                raise
+            self.compactor.cancel_summary("The model was switched.")
+            await self.fallback.take_over(failure)
+
+    def _log_reply(self, outgoing: Outgoing, written: Completion, completes_reply: bool) -> Completion:
         """Logs a reply with its calls mended, so that hooks and rules see the tools' real names."""
-        completion = mend_reply(written, self.registry)
+        read = (message.text for message in outgoing.request.messages if message.role != "assistant")
+        completion = mend_reply(
+            written, self.registry, may_be_quoted=lambda text: completes_reply or is_quotation(text, read)
+        )
         if completion.text != written.text:  # what was streamed as text has turned out to be a call
             self._emit(events.ReplyDiscarded())
             self._emit(events.ReplyStarted())
@@ -167,7 +199,8 @@ class ReplyStream:
     def __init__(self, model: Model, context: Context, outgoing: Outgoing, emit: Emit) -> None:
         self._model = model
         self._context = context
-        self._outgoing = outgoing
+        self.outgoing = outgoing
+        self.server_errors = 0
         self._emit = emit
         self._text: list[str] = []
         self._call_chars = 0
@@ -176,7 +209,7 @@ class ReplyStream:
         self._text, self._call_chars = [], 0
         self._emit(events.ReplyStarted())
         try:
-            completion = await self._model.complete(self._outgoing.request, self._show)
+            completion = await self._model.complete(self.outgoing.request, self._show)
             self._check_all_was_read(completion)
         except ModelError:
             self._emit(events.ReplyDiscarded())
@@ -202,14 +235,14 @@ class ReplyStream:
 
     def _keep_what_was_said(self) -> None:
         if (text := "".join(self._text)).strip():
-            self._context.add_reply(self._outgoing, Completion(text), interrupted=True)
+            self._context.add_reply(self.outgoing, Completion(text), interrupted=True)
         else:
             self._emit(events.ReplyDiscarded())
 
     def _check_all_was_read(self, completion: Completion) -> None:
         if self._context.model.info.truncates_silently and completion.usage:
-            counted, sent = completion.usage.prompt_tokens, self._outgoing.pressure
-            if SMALLEST_WINDOW <= counted < sent * TRUNCATED_BELOW:
+            counted, sent = completion.usage.prompt_tokens, self.outgoing.pressure
+            if CACHED_BELOW <= counted < sent * TRUNCATED_BELOW:
                 raise ModelError(
                     Failure("overflow", TRUNCATED.format(counted=counted, sent=sent), limit=counted)
                 )

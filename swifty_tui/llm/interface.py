@@ -151,6 +151,7 @@ class Failure(Tagged):
     tool: str | None = None
     message_index: int | None = None  # the rejected one of `Request.messages`, if the provider named it
     about_image: bool = False  # the provider's reason for rejecting speaks of an image
+    may_be_content: bool = False  # the error does not say so, but something in the messages could cause it
     key_refused: bool = False
     reply_began: bool = False  # the model had started to answer, so the attempt probably cost money
 

@@ -67,7 +67,17 @@ def test_only_a_call_at_the_end_of_prose_is_sent_back(registry):
 
 
 @pytest.mark.parametrize(
-    "text", [f"Here it is.\n\n{LS[:-2]}]}}}}", f"<tool_call>{LS[:-1]}", "I will run this:\n\n"]
+    "text",
+    [
+        f"Here it is.\n\n{LS[:-2]}]}}}}",
+        f"<tool_call>{LS[:-1]}",
+        "I will run this:\n\n",
+        '[Bash(command="ls")]',
+        '```tool_code\nprint(default_api.read_file(path="a"))\n```',
+        '{"tool": "Bash", "command": "ls"}',
+        '<|tool_call_begin|>functions.Bash:0<|tool_call_argument_begin|>{"command": "ls"}<|tool_call_end|>',
+        '<|channel|>commentary to=functions.Bash<|message|>{"command": "ls"}',
+    ],
 )
 def test_a_broken_or_lost_call_is_sent_back(registry, text):
     assert not calls_of(Completion(text), registry)
@@ -81,6 +91,7 @@ def test_a_broken_or_lost_call_is_sent_back(registry, text):
         '{"name": "Bash", "description": "Runs", "parameters": {"type": "object"}}',
         "<function=Bash><parameter=command>rm -r out</parameter><parameter=workdir>web",
         "[]",
+        "total(price=3)",
         pytest.param("[" * 5_000, id="deep"),
     ],
 )

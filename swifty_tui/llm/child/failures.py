@@ -23,6 +23,8 @@ from swifty_tui.llm.route import SUBSCRIPTIONS, Route, server_name
 
 LONGEST_DETAIL = 400
 LONGEST_ERROR = 20_000
+# What a firewall, a content filter or a chat template that crashes may answer to one message.
+CONTENT_STATUSES = (400, 403, 406, 415, 422, 451, 500, 502)
 
 OVERFLOW = any_of(
     r"(prompt|input|conversation) (is )?too long",
@@ -66,6 +68,7 @@ NO_CREDIT = any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|exce
 NO_KEY = any_of(
     r"api[ _-]?key (is )?(not valid|invalid|missing)|(missing|invalid|incorrect) .{0,20}api[ _-]?key"
 )
+LITELLM_ADVICE = any_of(r"device-code login|no key is set either")  # its own, which does not fit Swifty
 # Gemini words all its 429s like OpenAI's "out of credit". Their details say which quota it was.
 GEMINI_QUOTA = any_of(r"RESOURCE_EXHAUSTED|ai\.google\.dev")
 NO_QUOTA = any_of(r"limit: 0\b", r"quotaValue\W{1,6}0\b")
@@ -109,7 +112,10 @@ class CallError(Exception):
 
 
 def classify(error: CallError, call: Call, reply_began: bool) -> Failure:
-    failure = _connection_failure(error, call.route) or _size_failure(error) or _other_failure(error, call)
+    if not (failure := _connection_failure(error, call.route) or _size_failure(error)):
+        failure = _other_failure(error, call)
+        may_be_content = error.status in CONTENT_STATUSES and not (reply_began or failure.reply_began)
+        failure = replace(failure, may_be_content=may_be_content)
     if reply_began and failure.kind == "rejected":  # the request itself was accepted
         return Failure("transient", f"The model's reply broke off: {error.detail}", reply_began=True)
     return replace(failure, reply_began=failure.reply_began or reply_began)
@@ -186,7 +192,7 @@ def _other_failure(error: CallError, call: Call) -> Failure:
         return Failure("fatal", f"{advice} ({detail})")
     is_flagged = status == 403 and "flagged" in text  # OpenRouter's moderation
     if (status in (401, 403) and not is_flagged) or NO_KEY.search(text):
-        reason = "" if "device-code login" in text else f" ({detail})"  # litellm's advice is for its proxy
+        reason = "" if LITELLM_ADVICE.search(text) else f" ({detail})"
         return Failure("fatal", key_advice(call.route) + reason, key_refused=True)
     if status in (408, 409, 425, 429) or status >= 500:
         return Failure("transient", f"{_trouble(error, server)}: {detail}", _retry_after(error))

@@ -19,7 +19,7 @@ def any_of(*patterns: str) -> re.Pattern[str]:
 WANTS_ALTERNATION = any_of(
     r"must alternate|alternat\w+ (between|roles|user)", r"role .{1,2}user.{1,2} after .{0,10}tool"
 )
-WANTS_SHORT_IDS = any_of(r"tool.call.ids?\b.{0,120}length (of )?9")
+WANTS_SHORT_IDS = any_of(r"tool.(calls?|use)(\W{1,2}\d+\W?)?.ids?\b.{0,120}(length|too long|pattern)")
 WANTS_REASONING_FIELD = any_of(
     r"reasoning_content.{0,60}(must be passed|is missing)|missing .?reasoning_content"
 )

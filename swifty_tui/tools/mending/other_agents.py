@@ -102,7 +102,10 @@ def translate(call: Call) -> Call:
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[_-]", "", re.sub(r"^(?:functions?|tools?|default_api)[.:]", "", name)).casefold()
+    """Returns a name in lower case, without a namespace or the channel that gpt-oss may append."""
+    return re.sub(
+        r"^(?:functions?|tools?|default_api|container)[.:]|<\|channel\|>.*|[_-]", "", name
+    ).casefold()
 
 
 def _means(written: str, name: str, others: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -23,9 +24,11 @@ NOT_READABLE = (
 )
 
 
-def mend_reply(completion: Completion, registry: ToolRegistry) -> Completion:
+def mend_reply(
+    completion: Completion, registry: ToolRegistry, may_be_quoted: Callable[[str], bool] = lambda text: False
+) -> Completion:
     """Turns calls written as text, calls in other agents' names and patches into calls of Swifty's tools."""
-    if (found := _text_calls(completion, registry)) and found.alone:
+    if (found := _text_calls(completion, registry)) and found.alone and not may_be_quoted(completion.text):
         completion = replace(completion, text="", calls=tuple(map(_new_call, found.calls)))
     calls = [mended for call in completion.calls for mended in _mend_call(call, registry)]
     return replace(completion, calls=tuple(calls))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -39,6 +40,15 @@ END_OF_CALL = re.compile(r"\s*+</(?:function|invoke|tool_call)>")
 TAG = re.compile(r"<tool_call>|<function[= ]|<invoke |\[TOOL_CALLS]")
 POSSIBLE_START = re.compile(rf"(?m){TAG.pattern}|^[ \t]*+[\[{{]")
 JSON_CALL_START = re.compile(r'\{\s*+"name":\s*+"([\w.-]++)",\s*+"(?:arguments|parameters)"')
+# Calls in forms that are recognised but not read. Each has the tool's name in one group.
+UNREAD_CALL = re.compile(
+    r"""\[?(?:print\()?([\w.]++)\(\w++=.*[)\]][\s`]*+\Z   # as Python: Llama, Gemma
+      | \{\s*+"(?:tool|tool_name|action)":\s*+"([\w.-]++)"     # with its arguments beside its name
+      | (?:<[|\uff5c][^<>]++>\s*+)++(?:function<[^<>]++>|commentary\ to=)?([\w.-]++)  # in special tokens
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+FRAME_OR_NO_LETTER = re.compile(r"```\w*|</?tool_calls?>|[\W\d_]")
 MAX_STARTS = 20  # places in a reply at which a call is looked for
 NAME_KEYS = ("name", "tool", "tool_name", "function")
 ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
@@ -47,7 +57,7 @@ ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 @dataclass(frozen=True)
 class TextCalls:
     calls: tuple[Call, ...]
-    alone: bool  # the reply holds nothing else, so it cannot be quoting them
+    alone: bool  # the reply holds nothing else
     tagged: bool  # they are in a chat template's tags, and not in plain JSON
 
 
@@ -61,8 +71,16 @@ def find_text_calls(text: str) -> TextCalls | None:
     return None
 
 
+def is_quotation(text: str, sources: Iterable[str]) -> bool:
+    """Says whether `text` repeats a part of a source. Frames, layout and line numbers do not count."""
+    letters = _letters(text)
+    return any(letters in _letters(source) for source in sources)
+
+
 def broken_call_name(text: str) -> str | None:
-    """Returns the tool's name if the last paragraph of `text` starts as a call, and is not valid JSON."""
+    """Returns the tool's name if `text` is a call in an unread form, or ends with one in invalid JSON."""
+    if unread := UNREAD_CALL.match(text, _after_frame(text, 0)):
+        return next(filter(None, unread.groups()))
     paragraph = text.rstrip().rpartition("\n\n")[2]
     if not (opening := JSON_CALL_START.match(paragraph, _after_frame(paragraph, 0))):
         return None
@@ -71,6 +89,10 @@ def broken_call_name(text: str) -> str | None:
     except ValueError:
         return opening[1]
     return None
+
+
+def _letters(text: str) -> str:
+    return FRAME_OR_NO_LETTER.sub("", text)
 
 
 def _calls_to_end(text: str, at: int) -> tuple[Call, ...]:
