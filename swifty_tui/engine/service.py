@@ -131,8 +131,7 @@ class _Service:
         self._session.open()
         await self._runtime.servers.start()
         self._ready = True
-        self._session.turns.inbox = self._typed_early
-        self._session.turns.wake()
+        self._session.take_over(self._typed_early)
 
     async def _close(self) -> None:
         for task in self._queries:
@@ -156,6 +155,8 @@ class _Service:
         old = self._session
         self._session = await self._make_session(conversation, choice, mode)
         await old.close()
+        if conversation.ledger.headers[0] == old.conversation.ledger.headers[0]:  # the same, or a fork of it
+            self._session.turns.news = old.turns.news
         if conversation is old.conversation:
             self._session.permissions.conversation_grants = old.permissions.conversation_grants
         else:

@@ -26,7 +26,7 @@ from swifty_tui.engine.plans import PlanApproval
 from swifty_tui.engine.presenter import Presenter
 from swifty_tui.engine.rewind import Rewinder
 from swifty_tui.engine.runtime import ModelChoice, Runtime
-from swifty_tui.engine.turns import Turns
+from swifty_tui.engine.turns import Inbox, Turns
 from swifty_tui.execution.runner import CommandRunner
 from swifty_tui.permissions import Permissions
 from swifty_tui.protocol import commands, events
@@ -141,8 +141,17 @@ class Session:
         await self.changes.close()
         self._runtime.servers.detach(self._server_user)
 
+    def take_over(self, inbox: Inbox) -> None:
+        """Starts on what the user sent before the session was ready, such as the command line's message."""
+        self.turns.inbox = inbox
+        if inbox:
+            self._plans.withdraw()
+            self._remember_settings()
+            self.turns.wake()
+
     def submit(self, entry: Input) -> None:
-        self._plans.withdraw()
+        if not isinstance(entry, commands.RunShell):  # the user may look around before they approve
+            self._plans.withdraw()
         self._remember_settings()
         self.turns.submit(entry)
 
@@ -248,3 +257,4 @@ class Session:
             self._agent.prompts.set_up()
         self.conversation.on_append = self.presenter.show_entry
         self.presenter.show_all()
+        self._plans.offer_last(self.context.view.live)

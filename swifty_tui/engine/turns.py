@@ -93,7 +93,7 @@ class Turns:
         self.inbox = Inbox(front_end.emit)
         self.on_finished: Callable[[TurnFinished], None] = front_end.emit
         self._task: asyncio.Task[None] | None = None
-        self._news: list[str] = []
+        self.news: list[str] = []
         self._postponed: list[Callable[[], None]] = []
         self.limits = self._new_limits()
 
@@ -107,7 +107,7 @@ class Turns:
 
     def tell_model(self, news: str) -> None:
         """Keeps news for the model's next request. It starts no turn."""
-        self._news.append(news)
+        self.news.append(news)
 
     def wake(self) -> None:
         """Starts a turn if the user has sent something."""
@@ -163,8 +163,8 @@ class Turns:
 
     async def _take_input(self) -> bool:
         """Adds all queued input to the conversation, and returns whether the model should answer it."""
-        while self._news:
-            self._agent.context.add_message(reminder(self._front_end.clean(self._news.pop(0))))
+        while self.news:
+            self._agent.context.add_message(reminder(self._front_end.clean(self.news.pop(0))))
         if self.inbox:
             self._make_postponed_changes()
             self._agent.prompts.refresh()  # the user's words are the last thing that the model reads

@@ -115,3 +115,23 @@ def test_the_model_is_told_of_the_sandbox_while_it_holds(start, server):
     assert "run in a sandbox that" in first and first.endswith("First.")
     assert "no longer run in a sandbox" in second
     assert server.requests[0].tokens < 1_300
+
+
+def test_a_message_sent_during_the_start_keeps_the_flags_for_a_resume(start, server):
+    server.respond = lambda _: "Done."
+    first = start(wait=False, flags={"model": "openai/other", "permission_mode": "default"})
+    first.finish()
+    first.close()
+    status = start(continue_latest=True).wait(events.StatusChanged).status
+    assert (status.model, status.mode) == ("openai/other", "default")
+
+
+@pytest.mark.parametrize("command", [commands.Reload(), commands.Fork()])
+def test_the_end_of_a_job_is_still_told_after_a_reload_or_a_fork(engine, server, project, command):
+    server.script(call("StartJob", command="until [ -e go ]; do sleep 0.05; done; exit 4"))
+    engine.finish()
+    (project / "go").touch()
+    engine.wait(events.JobEnded)
+    engine.ask(command, events.ConversationOpened)
+    engine.finish()
+    assert "ended with exit status 4" in server.requests[-1].text

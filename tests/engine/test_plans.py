@@ -70,3 +70,30 @@ def test_with_nobody_there_a_question_is_an_error_for_the_model(start, server):
     engine = start(interactive=False)
     engine.finish()
     assert engine.last(events.ToolFinished).failed
+
+
+@pytest.mark.parametrize("reopened_by", ["a fork", "a resume"])
+def test_an_unanswered_plan_is_offered_again(proposed, reopened_by, start, server, project):
+    engine, _ = proposed
+    if reopened_by == "a fork":
+        question = engine.ask(commands.Fork(), events.PlanProposed)
+    else:
+        engine.close()
+        engine = start(continue_latest=True)
+        question = engine.wait(events.PlanProposed)
+    assert question.plan == PLAN
+    server.script(WRITE, "Done.")
+    last_turn(engine, commands.AnswerPlan(question.question_id, "acceptEdits"))
+    assert (project / "notes").exists()
+
+
+def test_a_plan_outlasts_a_shell_command_and_not_its_rewind(start, server):
+    server.script(PLAN, "1. Something else.")
+    engine = start(config={"permission_mode": "plan"})
+    engine.ask(commands.Prompt("Plan."), events.PlanProposed)
+    engine.ask(commands.RunShell("ls"), events.TurnFinished)
+    assert not engine.all(events.QuestionWithdrawn)
+    second = engine.ask(commands.Prompt("Plan again."), events.PlanProposed)
+    rewind = commands.Rewind(engine.last(events.MessageAdded).item_id, conversation=True, files=False)
+    assert engine.ask(rewind, events.PlanProposed).plan == PLAN
+    assert engine.last(events.QuestionWithdrawn).question_id == second.question_id
