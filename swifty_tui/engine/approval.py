@@ -77,7 +77,7 @@ class Approver:
             if not watcher.done():
                 watcher.set_result(None)
 
-    def take_refused(self) -> tuple[str, ...]:
+    def end_turn(self) -> tuple[str, ...]:
         """Ends a turn, and returns each call that was refused in it, with the cause."""
         self._permissions.own_files.clear()
         refused, self._refused = self._refused, []

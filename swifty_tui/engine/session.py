@@ -231,7 +231,7 @@ class Session:
 
     def _finish_turn(self, end: events.TurnFinished) -> None:
         self.presenter.show_status()  # the turn may have changed the branch, or left the fallback model
-        self._front_end.emit(replace(end, refused=self._approver.take_refused()))
+        self._front_end.emit(replace(end, refused=self._approver.end_turn()))
         if self.permissions.mode == "plan" and end.outcome == "finished" and not self.turns.inbox:
             self._plans.offer(end.text)
 
