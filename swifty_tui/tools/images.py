@@ -66,7 +66,10 @@ def _fitted(data: bytes) -> bytes:
     if picture.mode == "I;16":
         picture = picture.point(lambda value: value / 256)  # converting would clip it to white
     picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    picture.thumbnail((MAX_SIDE, MAX_SIDE))
+    if (scale := MAX_SIDE / max(picture.size)) < 1:  # `thumbnail` would leave a thin strip with no pixels
+        picture = picture.resize(
+            (max(round(picture.width * scale), 1), max(round(picture.height * scale), 1))
+        )
     if source.format != "JPEG":
         picture.save(lossless := io.BytesIO(), "PNG")
         if lossless.tell() <= MAX_IMAGE_BYTES:

@@ -37,13 +37,14 @@ async def test_a_usual_image_is_copied_as_it_is(project):
     ("make", "size"),
     [
         (lambda: encoded(Image.new("RGBA", (90, 9_000)), "PNG"), (20, 2_000)),
+        (lambda: encoded(Image.new("RGB", (1, 9_000)), "JPEG"), (1, 2_000)),
         (lambda: encoded(noise(1_200), "PNG", compress_level=0), (1_200, 1_200)),
         (lambda: encoded(noise(9), "GIF", save_all=True, append_images=[Image.new("RGB", (9, 9))]), (9, 9)),
         (lambda: encoded(Image.new("CMYK", (9, 9)), "JPEG"), (9, 9)),
         (lambda: encoded(Image.new("I;16", (9, 9)), "PNG"), (9, 9)),
         (lambda: encoded(noise(9), "WEBP"), (9, 9)),
     ],
-    ids=["tall", "heavy", "animated", "CMYK", "16 bits", "WebP"],
+    ids=["tall", "thin", "heavy", "animated", "CMYK", "16 bits", "WebP"],
 )
 async def test_any_other_becomes_one_that_providers_take(project, make, size):
     image = await attached(project, make())
