@@ -454,13 +454,15 @@ async def test_a_form_that_the_editor_may_not_show_is_declined(editor, server, p
     await editor.agent.close_session(session_id=session)
 
 
-async def test_a_failed_turn_is_an_error_and_a_refusal_a_stop_reason(editor, server, project):
+async def test_a_failed_turn_is_an_error_and_a_stopped_one_has_its_reason(editor, server, project):
     session = await editor.new(project)
     server.script(fail(401, "Bad key"), "Now it works.", say(finish="refusal"))
     with pytest.raises(RequestError, match="key"):
         await editor.say(session, "Go.")
     assert await editor.say(session, "/retry") == "end_turn"
     assert await editor.say(session, "More.") == "refusal"
+    server.script(*[say("Cut", finish="length")] * 2)
+    assert await editor.say(session, "At length.") == "max_tokens"
 
 
 async def test_bad_requests_name_their_cause(editor, project, shared_home):
