@@ -149,7 +149,7 @@ def test_outputs_of_repeated_missing_and_unsafe_ids_are_saved_apart(start, serve
     engine = start()
     engine.finish()
     folder = home / ".swifty/tool_results" / engine.last(events.ConversationOpened).conversation_id
-    assert sorted(path.read_text()[0] for path in folder.iterdir()) == list("01234")
+    assert sorted(path.read_text()[0] for path in folder.iterdir() if path.is_file()) == list("01234")
 
 
 def test_a_repeated_call_is_nudged_at_three_and_stopped_at_six(start, server):
