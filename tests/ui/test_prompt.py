@@ -181,3 +181,10 @@ async def test_a_new_theme_recolours_the_cursor():
         before = ui.app.screen.get_style_at(*ui.app.cursor_position).bgcolor
         ui.app.theme = "textual-light"
         await ui.until(lambda: ui.app.screen.get_style_at(*ui.app.cursor_position).bgcolor != before)
+
+
+async def test_the_cursor_stays_in_view_when_text_is_added_to_a_draft_that_scrolls():
+    async with drive(whole_app(READY), (80, 24)) as ui:
+        for word in ("FIRST", "SECOND"):
+            ui.app.post_message(terminal.Paste(f"{'word ' * 300}{word}"))
+            await ui.see(word)

@@ -129,6 +129,8 @@ class Editor(TextArea):
 
     def type(self, text: str) -> None:
         self.replace(text, *self.selection, maintain_selection_offset=False)
+        if self.show_vertical_scrollbar:  # Textual scrolls before it measures the new text, and stops short
+            self.scroll_cursor_visible()
 
     def replace_from(self, column: int, text: str) -> None:
         start = (self.cursor_location[0], column)
