@@ -79,15 +79,15 @@ def _require_terminal() -> None:
         raise UserError("The full-screen app needs a terminal. In a script or a pipe, use -p.")
 
 
-def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
-    config = load_config(
-        options.project,
-        options.home,
-        options.environment,
-        options.flags,
-        options.trust_project,
-        own_files_only=True,
+def _read_config(options: EngineOptions) -> Config:
+    project, home, environment = options.project, options.home, options.environment
+    return load_config(
+        project, home, environment, options.flags, options.trust_project, own_files_only=True
     ).config
+
+
+def _run(arguments: Namespace, options: EngineOptions, backend: Backend) -> int:
+    config = _read_config(options)
     try:
         return _run_front_end(arguments, options, backend, config)
     except (UserError, OSError):
@@ -112,7 +112,14 @@ def _run_front_end(arguments: Namespace, options: EngineOptions, backend: Backen
     from swifty_tui.ui.run import run_tui
 
     return run_tui(
-        backend, config, options.project, options.home, options.environment, arguments.resume == "", message
+        backend,
+        config,
+        options.project,
+        options.home,
+        options.environment,
+        arguments.resume == "",
+        message,
+        lambda: _read_config(options),
     )
 
 

@@ -1,7 +1,7 @@
 """Puts the parts of the front end together."""
 
 import gc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
         environment: Mapping[str, str],
         pick_conversation: bool = False,
         first_message: str = "",
+        read_config: Callable[[], Config] | None = None,
     ) -> None:
         self._warnings: list[str] = []
         try:
@@ -49,15 +50,32 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
         self.guard = TypingGuard()
         self._questions = QuestionDialogs(self, self.guard)
         self._config, self._project = config, project
+        self._read_config = read_config or (lambda: config)
         self._pick_conversation, self._first_message = pick_conversation, first_message
 
     def get_default_screen(self) -> MainScreen:
         self.controls = Controls(self, self.state, self._config, self._project, self.guard)
         self.main = self.controls.screen
-        for name, action in (("exit", "quit"), ("suspend", "suspend_process")):  # these work in dialogs too
-            for key in self.controls.keymap.keys_of(name):
-                bindings_of(self).bind(key, action, priority=True)
+        self._bind_keys_for_dialogs()
         return self.main
+
+    def _bind_keys_for_dialogs(self) -> None:
+        bindings = bindings_of(self)
+        bindings.key_to_bindings.clear()
+        for name, action in (("exit", "quit"), ("suspend", "suspend_process")):
+            for key in self.controls.keymap.keys_of(name):
+                bindings.bind(key, action, priority=True)
+
+    def _follow_config(self) -> None:
+        """Takes up a theme and keys that have changed, as after /reload or once the project is trusted."""
+        try:
+            config = self._read_config()
+        except ConfigError:  # the engine reports it
+            return
+        if config != self._config:
+            self._config = config
+            self.controls.reconfigure(config)
+            self._bind_keys_for_dialogs()
 
     def on_dialog_requested(self, request: DialogRequested) -> None:
         open_dialog(self.main, request, self.state)
@@ -87,6 +105,8 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
             self.main.transcript.add_notice(LEFT_INTERRUPTED)
         self.state.follow(event)
         self._questions.follow(event)
+        if isinstance(event, ConversationOpened):
+            self.call_next(self._follow_config)
         if isinstance(event, EngineStopped):
             self.exit()
         elif isinstance(event, Question | TurnFinished) and not self.app_focus:

@@ -101,11 +101,15 @@ class Header(TextRows):
 class Footer(TextRows):
     DEFAULT_CSS = "Footer { dock: bottom; padding: 0 1; }"
 
-    def __init__(self, hints: Sequence[Hint]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._hints = hint_line(hints)
+        self._hints = Content()
         self._flash = ""
         self._fading: Timer | None = None
+
+    def show_hints(self, hints: Sequence[Hint]) -> None:
+        self._hints = hint_line(hints)
+        self.refresh()
 
     def flash(self, text: str) -> None:
         """Shows a short message for a moment."""

@@ -47,6 +47,19 @@ class Controls:
         self.screen.prompt.show_status(config.permission_mode, config.model)  # until the engine has started
         self.screen.prompt.history.masker.add([*configured_keys(config), *secret_values(app.environment)])
 
+    def reconfigure(self, config: Config) -> None:
+        before, self._config = self._config, config
+        if config.keys != before.keys:
+            self.keymap = Keymap(config.keys)
+            self.screen.show_keys(self.keymap)
+            for mistake in self.keymap.mistakes:
+                self.warn(mistake)
+        if config.theme != before.theme:
+            try:
+                themes.apply_theme(self._app, themes.chosen_theme(config.theme, self._app.home))
+            except ConfigError as error:
+                self.warn(str(error))
+
     def begin(self, message: str, pick_conversation: bool) -> None:
         """Submits the command line's message. It waits in the prompt until a conversation is picked."""
 
@@ -107,6 +120,9 @@ class Controls:
     def _run_slash_command(self, name: str, argument: str) -> bool:
         names = [command.name for command in self.slash_commands()]
         if name in BY_NAME:
+            if argument and not BY_NAME[name].argument:
+                self.warn(f"/{name} takes nothing after its name.")
+                return False
             self.run(name, argument)
         elif name in names or self._state.status is None:  # an engine that is still starting may know it
             unprefixed = name.removeprefix(OWN_PREFIX)

@@ -58,7 +58,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.prompt_area = PromptArea(self.prompt, guard)
         self.activity = ActivityPanel()
         self.servers = ServerPanel(lambda text: self.transcript.add_notice(text, "warning"))
-        self.footer = Footer([_footer_hint(action, keymap) for action in ACTIONS if action.footer])
+        self.footer = Footer()
+        self.show_keys(keymap)
         self._header = Header(project, home)
         self._gauge_line = GaugeLine()
         self._panels = Vertical(id="panels")
@@ -69,6 +70,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield Vertical(self._header, self.transcript, self._gauge_line, self.prompt_area)
         yield self._panels
         yield self.footer
+
+    def show_keys(self, keymap: Keymap) -> None:
+        self.footer.show_hints([_footer_hint(action, keymap) for action in ACTIONS if action.footer])
 
     async def mount_panels(self) -> None:
         """Adds the side panels. It is called after the first paint, as they are empty until then."""

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,6 +33,7 @@ def run_tui(
     environment: Mapping[str, str],
     pick_conversation: bool = False,
     first_message: str = "",
+    read_config: Callable[[], Config] | None = None,
 ) -> int:
     """Returns the exit status. A bug is raised once the terminal has been restored."""
     gc.disable()  # the app turns it on again after its first paint
@@ -45,7 +46,9 @@ def run_tui(
         from swifty_tui.ui.terminal_driver import TerminalDriver
 
         draw_on_stdout()
-        app = SwiftyApp(backend, config, project, home, environment, pick_conversation, first_message)
+        app = SwiftyApp(
+            backend, config, project, home, environment, pick_conversation, first_message, read_config
+        )
         app.driver_class = TerminalDriver
         ended_by = _run(app)
     finally:

@@ -137,7 +137,7 @@ async def drive(app, size=(120, 36)):
         yield driver
 
 
-def whole_app(*opening, respond=None, project=Path("/shop"), **settings):
+def whole_app(*opening, respond=None, project=Path("/shop"), read_config=None, **settings):
     from swifty_tui.ui.app import SwiftyApp
 
     return SwiftyApp(
@@ -146,4 +146,5 @@ def whole_app(*opening, respond=None, project=Path("/shop"), **settings):
         project,
         Home(Path.home()),
         os.environ,
+        read_config=read_config,
     )

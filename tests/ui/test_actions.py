@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from swifty_tui.config.schema import Config
 from swifty_tui.protocol import commands, events, values
 from swifty_tui.ui.actions import ACTIONS, Keymap
 from swifty_tui.ui.controls import Controls
@@ -139,3 +140,20 @@ async def test_the_palette_runs_an_action_and_help_and_status_open():
         await ui.press("escape")
         await ui.type("/status", "enter")
         await ui.see("200,000 tokens (configuration)")
+
+
+async def test_a_reload_takes_up_the_new_theme_and_keys():
+    changed = Config(theme="swifty-light", keys={"compact": "f8", "exit": "f9"})
+    async with drive(whole_app(READY, read_config=lambda: changed)) as ui:
+        await ui.emit(events.ConversationOpened("same"))
+        await ui.see("F8 compact")
+        await ui.press("f4", "ctrl+q", "f8")
+        assert ui.backend.commands == [commands.Compact()]
+        assert (ui.app.theme, ui.app.is_running) == ("swifty-light", True)
+
+
+async def test_words_after_a_command_that_takes_none_are_not_dropped():
+    async with drive(whole_app(READY)) as ui:
+        await ui.type("/init only the tests", "enter")
+        await ui.see("/init takes nothing")
+        assert (ui.draft, ui.backend.commands) == ("/init only the tests", [])
