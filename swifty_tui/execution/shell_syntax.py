@@ -40,7 +40,7 @@ class Word(Record):
     pattern: str = ""  # of a glob, with its quoted parts escaped
 
 
-class Command(Record):
+class SimpleCommand(Record):
     source: str
     words: tuple[Word, ...]  # none for a statement of the shell's own, such as an assignment
     assignments: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ class Redirect(Record):
 
 
 class Script(Record):
-    commands: tuple[Command, ...]
+    commands: tuple[SimpleCommand, ...]
     redirects: tuple[Redirect, ...]
     understood: bool
     leading_cds: int = 0  # how many `cd`s open the line and hold for all the rest of it
@@ -159,7 +159,7 @@ class _Reader:
     def __init__(self, source: bytes, here_documents_at: list[int]) -> None:
         self._source = source
         self._here_documents_at = here_documents_at
-        self.commands: list[Command] = []
+        self.commands: list[SimpleCommand] = []
         self.redirects: list[Redirect] = []
         self.understood = True
 
@@ -209,11 +209,11 @@ class _Reader:
     def _take_statement(self, node: "Node") -> None:
         text, parent = self._text(node), node.parent.type if node.parent else ""
         if test := _FILE_TEST.fullmatch(text):
-            self.commands.append(Command(text, (Word("test"), Word(test[1]), Word(test[2]))))
+            self.commands.append(SimpleCommand(text, (Word("test"), Word(test[1]), Word(test[2]))))
         elif re.fullmatch(r"\$\{\w+}", text):
             self._take_variable(node)
         elif node.type != "variable_assignment" or parent not in ("command", "declaration_command"):
-            self.commands.append(Command(text, ()))
+            self.commands.append(SimpleCommand(text, ()))
 
     def _take_variable(self, node: "Node") -> None:
         """Records a variable in a here-string as a statement, since no command has it among its words."""
@@ -221,7 +221,7 @@ class _Reader:
         while above and above.type not in ("command", "herestring_redirect"):
             above = above.parent
         if above and above.type != "command":
-            self.commands.append(Command(self._text(above), ()))
+            self.commands.append(SimpleCommand(self._text(above), ()))
 
     def _take_command(self, node: "Node") -> None:
         self._check_one_line(node.children)
@@ -229,7 +229,7 @@ class _Reader:
         words = [child for child in node.children if child.type not in _NOT_WORDS]
         self._reject_if(any(left.end_byte == right.start_byte for left, right in itertools.pairwise(words)))
         self.commands.append(
-            Command(
+            SimpleCommand(
                 self._text(node),
                 tuple(each for word in words for each in _read_words(self._text(word))),
                 tuple(map(self._text, assignments)),
@@ -248,7 +248,7 @@ class _Reader:
         self._reject_if(len(targets) > (0 if operator.endswith("-") else 1))
         if any(child.start_byte in self._here_documents_at for child in node.children):
             self.commands += (
-                Command(variable, ()) for variable in re.findall(r"\$\{?\w+}?", self._text(node))
+                SimpleCommand(variable, ()) for variable in re.findall(r"\$\{?\w+}?", self._text(node))
             )
             return
         for target in targets[:1]:

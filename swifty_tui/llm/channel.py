@@ -22,12 +22,12 @@ class Cancel(Tagged):
     id: int
 
 
-class Answer(Record):
+class ChildMessage(Record):
     id: int
     content: Delta | Completion | Failure
 
 
-def frame(record: Complete | Cancel | Answer) -> bytes:
+def frame(record: Complete | Cancel | ChildMessage) -> bytes:
     data = msgspec.msgpack.encode(record)
     return len(data).to_bytes(LENGTH_BYTES) + data
 

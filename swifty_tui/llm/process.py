@@ -84,7 +84,7 @@ class _Child:
     async def _listen(self) -> None:
         reader, writer = await self._streams
         try:
-            async for answer in channel.read_frames(reader, channel.Answer):
+            async for answer in channel.read_frames(reader, channel.ChildMessage):
                 if inbox := self._inboxes.get(answer.id):
                     inbox.put_nowait(answer.content)
         finally:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swifty_tui.execution.sandbox.policy import is_inside
-from swifty_tui.execution.shell_syntax import Command, Script, Word, parse, read_word
+from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse, read_word
 from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
 from swifty_tui.permissions.policy import Policy
 from swifty_tui.permissions.printed_files import git_may_run_programs, output_of
@@ -107,7 +107,7 @@ class Losses:
         elif _is_git_clean(command):
             yield from self._cleaned(command)
 
-    def _supplier(self, word: Word, earlier: Sequence[Command]) -> Command | None:
+    def _supplier(self, word: Word, earlier: Sequence[SimpleCommand]) -> SimpleCommand | None:
         """Returns the command whose output the word is, by way of `$(...)`, `xargs` or `while read`."""
         if word.kind != "dynamic" or not all(each.writes for each in self._script.redirects):
             return None
@@ -123,7 +123,7 @@ class Losses:
             pipeline = tuple(earlier[: max(readers, default=0)])
         return next((each for each in reversed(pipeline) if not _FILTER.match(each.source)), None)
 
-    def _listed(self, command: Command) -> Iterator[str]:
+    def _listed(self, command: SimpleCommand) -> Iterator[str]:
         """Yields the paths that a `find`, an `ls` or a `git ls-files` prints."""
         if command.program == "find":
             yield from self._found(command)
@@ -137,7 +137,7 @@ class Losses:
         else:
             raise UnknownFilesError
 
-    def _found(self, command: Command) -> Iterator[str]:
+    def _found(self, command: SimpleCommand) -> Iterator[str]:
         """Runs a `find` with its actions replaced by printing."""
         kept, words = [], iter(command.words)
         for word in words:
@@ -149,7 +149,7 @@ class Losses:
 
     def _printed(self, words: list[Word]) -> Iterator[str]:
         """Runs a read-only command that prints a path on each line."""
-        if any(word.kind != "plain" for word in words) or not as_read_only(Command("", tuple(words))):
+        if any(word.kind != "plain" for word in words) or not as_read_only(SimpleCommand("", tuple(words))):
             raise UnknownFilesError
         for folder in self._expander.known_folders():
             names = output_of([word.text for word in words], folder).splitlines()
@@ -157,7 +157,7 @@ class Losses:
                 raise UnknownFilesError
             yield from (_real_parent(str(Path(folder, name))) for name in names)
 
-    def _cleaned(self, command: Command) -> Iterator[str]:
+    def _cleaned(self, command: SimpleCommand) -> Iterator[str]:
         """Asks `git clean` what it would remove."""
         if any(re.fullmatch(r"-[dfxXq]*n[dfxXq]*|--dry-run", text) for text in command.texts):
             return
@@ -176,7 +176,7 @@ class Losses:
                     raise UnknownFilesError
                 yield _real_parent(str(Path(folder, name)))
 
-    def _replaced(self, command: Command, later: Sequence[Command]) -> Iterator[str]:
+    def _replaced(self, command: SimpleCommand, later: Sequence[SimpleCommand]) -> Iterator[str]:
         """Yields what a copy, a move or a link would take the place of, and what a move puts at risk."""
         operands = _operands(command)
         if len(operands) < 2:
@@ -197,7 +197,7 @@ class Losses:
                 if not spares:
                     yield from _collisions(Path(source), Path(target, "" if merges else Path(source).name))
 
-    def _is_at_risk(self, target: str, later: Sequence[Command]) -> bool:
+    def _is_at_risk(self, target: str, later: Sequence[SimpleCommand]) -> bool:
         """Whether what is moved here leaves the project, or the rest of the line could destroy it."""
         replaced = (
             path for each in self._script.redirects if each.replaces for path in self._paths(each.target)
@@ -229,14 +229,14 @@ class Losses:
         return values
 
 
-def _operands(command: Command) -> list[Word]:
+def _operands(command: SimpleCommand) -> list[Word]:
     end = command.texts.index("--") if "--" in command.texts else len(command.words)
     return [word for word in command.words[1:end] if not word.text.startswith("-")] + [
         *command.words[end + 1 :]
     ]
 
 
-def _overwritten(command: Command) -> list[Word]:
+def _overwritten(command: SimpleCommand) -> list[Word]:
     """Returns the words that may name files which the command rewrites."""
     program, texts = command.program, command.texts
     in_place = program in ("sed", "perl") and any(
@@ -254,19 +254,21 @@ def _overwritten(command: Command) -> list[Word]:
     return []
 
 
-def _may_destroy(command: Command) -> bool:
+def _may_destroy(command: SimpleCommand) -> bool:
     program = command.program
     deletes = program in DELETERS or _is_git_clean(command) or (program == "find" and _find_destroys(command))
     return deletes or program in _COPIERS or bool(_overwritten(command))
 
 
-def _is_git_clean(command: Command) -> bool:
+def _is_git_clean(command: SimpleCommand) -> bool:
     return command.program == "git" and "clean" in command.texts[1:4]
 
 
-def _find_destroys(command: Command) -> bool:
+def _find_destroys(command: SimpleCommand) -> bool:
     texts = command.texts
-    started = [Command("", command.words[at + 1 :]) for at, text in enumerate(texts) if text in _FIND_ACTIONS]
+    started = [
+        SimpleCommand("", command.words[at + 1 :]) for at, text in enumerate(texts) if text in _FIND_ACTIONS
+    ]
     return "-delete" in texts or any(each.program in DELETERS or _overwritten(each) for each in started)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from swifty_tui.base.paths import repository_root
 from swifty_tui.execution.processes import find_program
-from swifty_tui.execution.shell_syntax import Command
+from swifty_tui.execution.shell_syntax import SimpleCommand
 from swifty_tui.permissions.expansion import UnknownFilesError, bounded
 from swifty_tui.permissions.read_only import Options, ReadOnlyCommand
 
@@ -90,7 +90,7 @@ def _has_object(kind: str, arguments: list[str], folder: str) -> bool:
     ).split("\n")
 
 
-def searches_folders(command: Command) -> bool:
+def searches_folders(command: SimpleCommand) -> bool:
     recursive = re.compile(r"-[a-zA-Z]*[rR]|--(?:dereference-)?recursive")
     if command.program in ("grep", "egrep", "fgrep"):
         return any(map(recursive.match, command.texts))

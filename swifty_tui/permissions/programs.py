@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import PurePath
 
-from swifty_tui.execution.shell_syntax import Command
+from swifty_tui.execution.shell_syntax import SimpleCommand
 from swifty_tui.permissions.read_only import USAGES
 from swifty_tui.permissions.wrappers import WRAPPERS
 
@@ -64,7 +64,7 @@ _SAFE_GIT = {
 }
 
 
-def may_do_harm(command: Command) -> bool:
+def may_do_harm(command: SimpleCommand) -> bool:
     """Whether the arguments make this worse than its task usually is. No grant with a `*` covers that."""
     program, arguments = PurePath(command.program).name, command.texts[1:]
     is_unknown = any(word.kind == "dynamic" for word in command.words)
@@ -84,7 +84,7 @@ def may_do_harm(command: Command) -> bool:
     return has_verb or skips_hooks or any(map(_HARMFUL_OPTION.match, arguments))
 
 
-def runs_its_input(command: Command) -> bool:
+def runs_its_input(command: SimpleCommand) -> bool:
     """Whether this is an interpreter whose words do not say what it will run."""
     operands = [text for text in command.texts[1:] if text == "-" or not text.startswith("-")]
     is_query = {"--version", "-V", "--help"} & set(command.texts)
@@ -95,14 +95,14 @@ def runs_its_input(command: Command) -> bool:
     )
 
 
-def launching_options(command: Command) -> list[str]:
+def launching_options(command: SimpleCommand) -> list[str]:
     texts, pattern = command.texts, _LAUNCHING.get(command.program)
     found = [match[0] for text in texts if pattern and (match := pattern.match(text))]
     configures_git = command.program == "git" and "-c" in texts and texts[1].startswith("-")
     return found + ["-c"] * configures_git
 
 
-def task_length(command: Command) -> int:
+def task_length(command: SimpleCommand) -> int:
     """How many words name the task, as `git commit` does; 0 if a wildcard after them would allow too much."""
     words = [PurePath(command.program).name, *command.texts[1:8]]
     line = " ".join(word if re.fullmatch(r"[\w.:@/-]+", word) else "?" for word in words)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from swifty_tui.base.record import Record
-from swifty_tui.execution.shell_syntax import Command, read_word
+from swifty_tui.execution.shell_syntax import SimpleCommand, read_word
 
 MAX_GIT_WORDS = 100
 Options = tuple[tuple[str, str], ...]  # each with its dashes, and its value
 
 
-class Usage(Record):
+class AllowedOptions(Record):
     """The options that are known to change nothing and to start nothing. Any other makes it a question."""
 
     letters: str = ""
@@ -42,43 +42,45 @@ _DIFF = (
 _HISTORY = "all reverse merges no-merges first-parent max-count= since= until= after= before= author= grep="
 _LOG = f"{_DIFF} {_HISTORY} oneline graph decorate no-decorate follow abbrev-commit format pretty date skip="
 USAGES = {
-    "pwd": Usage("LP"),
-    "true": Usage(),
-    "false": Usage(),
-    "whoami": Usage(),
-    "date": Usage("u", most_operands=0),
-    "uname": Usage("amrs"),
-    "which": Usage("a"),
-    "basename": Usage(),
-    "dirname": Usage(),
-    "sleep": Usage(),
-    "printf": Usage(script=r"(?:[^%]|%[sd%])*"),  # %n would set a variable
-    "tr": Usage("cds"),
-    "cd": Usage(most_operands=1),
-    "test": Usage("defsx", most_operands=1),
-    "ls": Usage("1aAdFhilnprRsStuc", long="all almost-all color human-readable group-directories-first"),
-    "stat": Usage(valued="cf"),
-    "du": Usage("achkms", "d", "max-depth="),
-    "realpath": Usage(),
-    "readlink": Usage("f"),
-    "file": Usage("b"),
-    "cat": Usage("AbEnsTv"),
-    "nl": Usage(valued="bw"),
-    "head": Usage("0123456789qv", "nc", "lines= bytes="),
-    "tail": Usage("0123456789qv", "nc", "lines= bytes="),
-    "wc": Usage("clmwL"),
-    "cut": Usage("s", "bcdf"),
-    "sort": Usage("bfghnruV", "kt"),
-    "uniq": Usage("cdiu", most_operands=1),  # a second would be written to
-    "diff": Usage("bBiqsuwy", "U"),
-    "sed": Usage("nE", script=_SED_PRINT),
-    "grep": Usage(
+    "pwd": AllowedOptions("LP"),
+    "true": AllowedOptions(),
+    "false": AllowedOptions(),
+    "whoami": AllowedOptions(),
+    "date": AllowedOptions("u", most_operands=0),
+    "uname": AllowedOptions("amrs"),
+    "which": AllowedOptions("a"),
+    "basename": AllowedOptions(),
+    "dirname": AllowedOptions(),
+    "sleep": AllowedOptions(),
+    "printf": AllowedOptions(script=r"(?:[^%]|%[sd%])*"),  # %n would set a variable
+    "tr": AllowedOptions("cds"),
+    "cd": AllowedOptions(most_operands=1),
+    "test": AllowedOptions("defsx", most_operands=1),
+    "ls": AllowedOptions(
+        "1aAdFhilnprRsStuc", long="all almost-all color human-readable group-directories-first"
+    ),
+    "stat": AllowedOptions(valued="cf"),
+    "du": AllowedOptions("achkms", "d", "max-depth="),
+    "realpath": AllowedOptions(),
+    "readlink": AllowedOptions("f"),
+    "file": AllowedOptions("b"),
+    "cat": AllowedOptions("AbEnsTv"),
+    "nl": AllowedOptions(valued="bw"),
+    "head": AllowedOptions("0123456789qv", "nc", "lines= bytes="),
+    "tail": AllowedOptions("0123456789qv", "nc", "lines= bytes="),
+    "wc": AllowedOptions("clmwL"),
+    "cut": AllowedOptions("s", "bcdf"),
+    "sort": AllowedOptions("bfghnruV", "kt"),
+    "uniq": AllowedOptions("cdiu", most_operands=1),  # a second would be written to
+    "diff": AllowedOptions("bBiqsuwy", "U"),
+    "sed": AllowedOptions("nE", script=_SED_PRINT),
+    "grep": AllowedOptions(
         "0123456789abcEFGhHiIlLnoPqrsvwx",
         "ABCem",
         f"{_SEARCH} color recursive extended-regexp include= exclude= exclude-dir=",
         script=_ANY,
     ),
-    "rg": Usage(
+    "rg": AllowedOptions(
         "cFHiIlnNoPqsSuUvwx",
         "ABCegmMtT",
         f"{_SEARCH} color= smart-case multiline files heading no-heading sort= max-columns= hidden no-ignore "
@@ -86,23 +88,25 @@ USAGES = {
         script=_ANY,
     ),
     # -uall and -uno pass as runs of letters.
-    "git status": Usage("bsualnoz", long="short branch porcelain untracked-files ignored"),
-    "git diff": Usage("bMpuw", "U", f"{_DIFF} cached staged quiet exit-code"),
-    "git show": Usage("Mpsw", "U", _LOG),
-    "git log": Usage("0123456789Mpi", "GnS", _LOG),
-    "git shortlog": Usage("ens", long=_HISTORY),
-    "git rev-list": Usage(valued="n", long=f"{_HISTORY} count left-right"),
-    "git blame": Usage("esw", "L"),
-    "git branch": Usage("arv", long="all remotes list show-current contains= sort=", most_operands=0),
-    "git tag": Usage("l", long="list sort=", most_operands=0),
-    "git remote": Usage("v", most_operands=0),
-    "git stash list": Usage(most_operands=0),
-    "git describe": Usage(long="tags always abbrev"),
-    "git merge-base": Usage(long="is-ancestor"),
-    "git rev-parse": Usage(long="abbrev-ref short show-toplevel git-dir verify is-inside-work-tree"),
-    "git ls-files": Usage("cdmo", long="cached modified others exclude-standard"),
-    "git cat-file": Usage("ptse"),
-    "git ls-tree": Usage("dr", long="name-only"),
+    "git status": AllowedOptions("bsualnoz", long="short branch porcelain untracked-files ignored"),
+    "git diff": AllowedOptions("bMpuw", "U", f"{_DIFF} cached staged quiet exit-code"),
+    "git show": AllowedOptions("Mpsw", "U", _LOG),
+    "git log": AllowedOptions("0123456789Mpi", "GnS", _LOG),
+    "git shortlog": AllowedOptions("ens", long=_HISTORY),
+    "git rev-list": AllowedOptions(valued="n", long=f"{_HISTORY} count left-right"),
+    "git blame": AllowedOptions("esw", "L"),
+    "git branch": AllowedOptions(
+        "arv", long="all remotes list show-current contains= sort=", most_operands=0
+    ),
+    "git tag": AllowedOptions("l", long="list sort=", most_operands=0),
+    "git remote": AllowedOptions("v", most_operands=0),
+    "git stash list": AllowedOptions(most_operands=0),
+    "git describe": AllowedOptions(long="tags always abbrev"),
+    "git merge-base": AllowedOptions(long="is-ancestor"),
+    "git rev-parse": AllowedOptions(long="abbrev-ref short show-toplevel git-dir verify is-inside-work-tree"),
+    "git ls-files": AllowedOptions("cdmo", long="cached modified others exclude-standard"),
+    "git cat-file": AllowedOptions("ptse"),
+    "git ls-tree": AllowedOptions("dr", long="name-only"),
 }
 TAKE_NO_FILES = frozenset({"echo", "printf", "basename", "dirname", "which", "sleep", "tr", "true", "false"})
 
@@ -120,7 +124,7 @@ def without_no_pager(texts: list[str]) -> list[str]:
     return ["git", *texts[2:]] if texts[:2] == ["git", "--no-pager"] else texts
 
 
-def as_read_only(command: Command) -> ReadOnlyCommand | None:
+def as_read_only(command: SimpleCommand) -> ReadOnlyCommand | None:
     """Takes the command apart, or returns None unless it plainly only reads."""
     if command.program == "echo" and not command.assignments:
         # A variable may hold a secret, but the last exit status does not.
@@ -141,14 +145,14 @@ def as_read_only(command: Command) -> ReadOnlyCommand | None:
     return ReadOnlyCommand() if command.program in TAKE_NO_FILES else reading
 
 
-def known_part_of_git(command: Command) -> Command | None:
+def known_part_of_git(command: SimpleCommand) -> SimpleCommand | None:
     """Returns a git command that shows files, without the words that would make it more than reading."""
     words = [word for word in command.words if word.kind != "dynamic"]
     if len(words) < 2 or words[1].text not in ("diff", "show", "log", "cat-file"):
         return None
-    known = Command("", tuple(words[:2]))
+    known = SimpleCommand("", tuple(words[:2]))
     for word in words[2:MAX_GIT_WORDS]:
-        longer = Command("", (*known.words, word))
+        longer = SimpleCommand("", (*known.words, word))
         known = longer if as_read_only(longer) else known
     return known
 
@@ -172,7 +176,7 @@ def _read_listed(texts: list[str]) -> ReadOnlyCommand | None:
     return ReadOnlyCommand(frozenset(operands), options)
 
 
-def _arguments(program: str, texts: list[str], usage: Usage) -> Iterator[tuple[str, str]]:
+def _arguments(program: str, texts: list[str], usage: AllowedOptions) -> Iterator[tuple[str, str]]:
     """Each option with its value, and each operand under an empty name."""
     words, long = iter(texts), usage.long.split()
     for word in words:

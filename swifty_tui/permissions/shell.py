@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from swifty_tui.config.rules import escape, exact_rule
-from swifty_tui.execution.shell_syntax import Command, Script, Word, parse
+from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse
 from swifty_tui.permissions import programs, read_only, wrappers
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.rules import ALLOW, BASH, RuleMatcher, Verdict, question, strictest
@@ -81,7 +81,7 @@ class _LineJudge:
         for command in script.commands:
             yield self._by_command(command)
 
-    def _by_command(self, written: Command) -> Verdict:
+    def _by_command(self, written: SimpleCommand) -> Verdict:
         command = wrappers.unwrapped(written)
         reading = read_only.as_read_only(command)
         if reading and not self._files.is_harmless(command):
@@ -94,7 +94,7 @@ class _LineJudge:
             return question(f"runs {_title(command)}", self._suggestion(written, command))
         return self._files.stays_inside(command, reading)
 
-    def _is_allowed(self, command: Command) -> bool:
+    def _is_allowed(self, command: SimpleCommand) -> bool:
         forms = {command.source, _with_assignments(command)} - {""}
         launching = programs.launching_options(command)
         return self._allows_all or any(
@@ -103,7 +103,7 @@ class _LineJudge:
             if not rule.granted or _grant_holds(rule, command)
         )
 
-    def _suggestion(self, written: Command, command: Command) -> str:
+    def _suggestion(self, written: SimpleCommand, command: SimpleCommand) -> str:
         if not command.words or command.words[0].kind != "plain" or programs.launching_options(command):
             return self._line_rule
         if programs.may_do_harm(command) or not (length := programs.task_length(command)):
@@ -114,37 +114,37 @@ class _LineJudge:
         return f"{BASH}({escape(_with_assignments(replace(command, words=command.words[:length])))} *)"
 
 
-def _grant_holds(grant: RuleMatcher, command: Command) -> bool:
+def _grant_holds(grant: RuleMatcher, command: SimpleCommand) -> bool:
     """Whether a grant that matches covers the command. It covers no more harm than the user was shown."""
     return not programs.runs_its_input(command) and (grant.is_exact or not programs.may_do_harm(command))
 
 
 def _with_git_folders(script: Script) -> Script:
     """Splits a read-only `git -C folder ...` into `cd folder` and `git ...`, keeping its source for rules."""
-    commands: list[Command] = []
+    commands: list[SimpleCommand] = []
     for command in script.commands:
         rest = replace(command, words=(*command.words[:1], *command.words[3:]))
         if command.texts[:2] == ["git", "-C"] and read_only.as_read_only(rest):
-            commands += Command(command.source, (Word("cd"), command.words[2])), rest
+            commands += SimpleCommand(command.source, (Word("cd"), command.words[2])), rest
         else:
             commands.append(command)
     return replace(script, commands=tuple(commands))
 
 
-def _with_assignments(command: Command) -> str:
+def _with_assignments(command: SimpleCommand) -> str:
     return " ".join([*command.assignments, wrappers.rule_text(command.words)]).strip()
 
 
-def _title(command: Command) -> str:
+def _title(command: SimpleCommand) -> str:
     return wrappers.rule_text(command.words[: programs.task_length(command) or 1]) or command.source[:40]
 
 
-def _matches(rule: RuleMatcher, command: Command) -> bool:
+def _matches(rule: RuleMatcher, command: SimpleCommand) -> bool:
     forms = [command.source, *map(wrappers.rule_text, wrappers.without_leading_options(command))]
     return any(form and rule.matches_text(form) for form in forms)
 
 
-def _might_match(rule: RuleMatcher, command: Command) -> bool:
+def _might_match(rule: RuleMatcher, command: SimpleCommand) -> bool:
     """Whether a variable or a glob among the arguments could turn the command into one that matches."""
     for words in wrappers.without_leading_options(command):
         unknown = next((at for at, word in enumerate(words) if word.kind != "plain"), 0)

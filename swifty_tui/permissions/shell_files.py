@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from swifty_tui.execution.sandbox.policy import is_inside
-from swifty_tui.execution.shell_syntax import DEVICES, Command, Redirect, Script, Word
+from swifty_tui.execution.shell_syntax import DEVICES, Redirect, Script, SimpleCommand, Word
 from swifty_tui.permissions import programs, read_only
 from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
 from swifty_tui.permissions.losses import Losses
@@ -38,7 +38,7 @@ class FileJudge:
             return Verdict("ask", f"{reason}, so they cannot be checked against your rules")
         return ALLOW if self._allows_all else self._policy.ask(reason, self._line_rule)
 
-    def is_harmless(self, command: Command) -> bool:
+    def is_harmless(self, command: SimpleCommand) -> bool:
         """Checks that no glob expands to an option, and that the repository makes git run no program."""
         try:
             for word in command.words:
@@ -52,7 +52,7 @@ class FileJudge:
             return False
         return not (command.program == "git" and self._git_runs_programs)
 
-    def stays_inside(self, command: Command, reading: ReadOnlyCommand) -> Verdict:
+    def stays_inside(self, command: SimpleCommand, reading: ReadOnlyCommand) -> Verdict:
         try:
             if command.program == "cd":
                 self._expander.paths(Word("."))
@@ -97,7 +97,7 @@ class FileJudge:
                 found += [policy.read(path, anywhere=True)] if reads and os.path.lexists(path) else []
                 yield from (verdict for verdict in found if not verdict.always_rules)
 
-    def beyond_the_sandbox(self, is_allowed: Callable[[Command], bool]) -> Iterator[Verdict]:
+    def beyond_the_sandbox(self, is_allowed: Callable[[SimpleCommand], bool]) -> Iterator[Verdict]:
         """Judges what the sandbox would not stop: losing a file for good, and git printing a secret."""
         for at, command in enumerate(self._script.commands):
             if command.program == "git":
@@ -108,7 +108,7 @@ class FileJudge:
         if self._policy.mode != "plan" and not self._allows_all:
             yield from (self._by_overwriting(redirect, confined=True) for redirect in self._script.redirects)
 
-    def _by_git_history(self, command: Command) -> Iterator[Verdict]:
+    def _by_git_history(self, command: SimpleCommand) -> Iterator[Verdict]:
         """The sandbox hides a secret's file, but not the copies of it that git holds."""
         for word in command.words:
             if ":" in word.text and " " not in word.text:
@@ -116,7 +116,7 @@ class FileJudge:
                     self._policy.read(path, anywhere=True)
                     for path in self._named_paths(word, must_know=False)[-1:]
                 )
-        git = Command("", (command.words[0], *_from_subcommand(command)))
+        git = SimpleCommand("", (command.words[0], *_from_subcommand(command)))
         try:
             if any(re.match(r"--batch(?:-command)?(?:=|$)", text) for text in git.texts):
                 raise UnknownFilesError  # `cat-file` prints whatever its input names
@@ -130,7 +130,7 @@ class FileJudge:
         except UnknownFilesError:
             yield self._unknown("git")
 
-    def _by_printed_files(self, git: Command) -> Iterator[Verdict]:
+    def _by_printed_files(self, git: SimpleCommand) -> Iterator[Verdict]:
         for folder in self._expander.existing_folders() if self.is_harmless(git) else ():
             yield self._policy.read_all(printed_by_git(read_only.without_no_pager(git.texts)[1:], folder))
 
@@ -157,7 +157,7 @@ class FileJudge:
         except UnknownFilesError:
             return self._unknown("the redirection")
 
-    def _by_named_files(self, command: Command) -> Iterator[Verdict]:
+    def _by_named_files(self, command: SimpleCommand) -> Iterator[Verdict]:
         program, reading = command.program, read_only.as_read_only(command)
         if program in read_only.TAKE_NO_FILES:
             return
@@ -190,7 +190,7 @@ class FileJudge:
         return paths
 
     def _searched(
-        self, command: Command, words: list[Word], reading: ReadOnlyCommand | None
+        self, command: SimpleCommand, words: list[Word], reading: ReadOnlyCommand | None
     ) -> Iterator[str]:
         """Yields the files that a search reads without naming them."""
         named = [path for word in words for path in self._expander.paths(word) if os.path.lexists(path)]
@@ -200,7 +200,7 @@ class FileJudge:
                 yield from searched_files(command.program, reading, target, start)
 
 
-def _from_subcommand(git: Command) -> tuple[Word, ...]:
+def _from_subcommand(git: SimpleCommand) -> tuple[Word, ...]:
     """Returns the words after git's own options."""
     at = 1
     while at < len(git.words) and git.words[at].text.startswith("-"):
@@ -208,7 +208,7 @@ def _from_subcommand(git: Command) -> tuple[Word, ...]:
     return git.words[at:]
 
 
-def _file_words(command: Command, reading: ReadOnlyCommand | None) -> list[Word]:
+def _file_words(command: SimpleCommand, reading: ReadOnlyCommand | None) -> list[Word]:
     """Returns the arguments that may name files."""
     if command.program in read_only.TAKE_NO_FILES:
         return []

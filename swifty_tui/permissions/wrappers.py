@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from swifty_tui.execution.shell_syntax import Command, Script, Word, parse
+from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse
 
 MAX_NESTING = 5
 MAX_WRAPPED_WORDS = 200
@@ -32,14 +32,14 @@ def rule_text(words: Sequence[Word]) -> str:
     )
 
 
-def unwrapped(command: Command) -> Command:
+def unwrapped(command: SimpleCommand) -> SimpleCommand:
     """The command without leading wrappers that change only how it is timed or scheduled."""
     words = command.words
     for _ in range(MAX_NESTING):
         if not (match := _TRANSPARENT.match(rule_text(words[:5]))):
             break
         words = words[match[0].count(" ") :]
-    return command if words is command.words else Command(rule_text(words), words, command.assignments)
+    return command if words is command.words else SimpleCommand(rule_text(words), words, command.assignments)
 
 
 def with_nested_commands(script: Script, depth: int = 0) -> Script:
@@ -68,22 +68,22 @@ def _name(word: Word) -> str:
     return PurePath(word.text).name or word.text
 
 
-def _wrapped(command: Command) -> Iterator[Command]:
+def _wrapped(command: SimpleCommand) -> Iterator[SimpleCommand]:
     """Yields the command without its program's folder. For a wrapper, also one from each later word."""
     words = command.words
     if not words:
         yield command
         return
-    yield Command(command.source, (Word(_name(words[0]), words[0].kind, words[0].pattern), *words[1:]))
+    yield SimpleCommand(command.source, (Word(_name(words[0]), words[0].kind, words[0].pattern), *words[1:]))
     if _name(words[0]) in WRAPPERS and len(words) <= MAX_WRAPPED_WORDS:
         more = (_UNKNOWN,) if any(_name(word) in APPENDERS for word in words) else ()
         for at, word in enumerate(words[1:], 1):
             may_start = _name(words[0]) != "find" or words[at - 1].text.startswith(("-exec", "-ok"))
             if may_start and word.kind == "plain" and not word.text.startswith("-"):
-                yield Command("", (Word(_name(word)), *words[at + 1 :], *more))
+                yield SimpleCommand("", (Word(_name(word)), *words[at + 1 :], *more))
 
 
-def _hides_program(command: Command) -> bool:
+def _hides_program(command: SimpleCommand) -> bool:
     if not command.words:
         return False
     first, *rest = command.words
@@ -102,7 +102,7 @@ def _hides_program(command: Command) -> bool:
     return False
 
 
-def _hides_script(command: Command, *, is_outer: bool) -> bool:
+def _hides_script(command: SimpleCommand, *, is_outer: bool) -> bool:
     """Whether this is a shell that reads its input, or evaluates a line that has a variable in it."""
     if command.program not in EVALUATORS or (command.program == "." and not is_outer):
         return False
@@ -113,7 +113,7 @@ def _hides_script(command: Command, *, is_outer: bool) -> bool:
     return any(word.kind != "plain" for word in operands)
 
 
-def _evaluated(command: Command) -> list[str]:
+def _evaluated(command: SimpleCommand) -> list[str]:
     arguments = command.texts[1:]
     if command.program == "eval":
         return [" ".join(arguments)]
@@ -127,7 +127,7 @@ def _evaluated(command: Command) -> list[str]:
     return [text for text in arguments if not text.startswith("-")] if command.program in EVALUATORS else []
 
 
-def without_leading_options(command: Command) -> Iterator[Sequence[Word]]:
+def without_leading_options(command: SimpleCommand) -> Iterator[Sequence[Word]]:
     """The words, and the same without leading options: `git -C shop push` is also `git push`."""
     words = command.words
     yield words

@@ -26,7 +26,7 @@ BLOCK_PATHS = 1_000
 MAX_QUERY_CHARS = 500
 
 
-class Block(Record):
+class PathBlock(Record):
     """Some paths, and the same as searchable texts with a newline before and after every entry."""
 
     paths: Sequence[str]
@@ -41,7 +41,7 @@ class FileIndex:
         self.project = project
         self.environment = environment
         self._listing: bytes | None = None
-        self._blocks: list[Block] = []
+        self._blocks: list[PathBlock] = []
         self._listed_at = -math.inf
         self._listing_seconds = 0.0
         self._renewal: asyncio.Task[None] | None = None
@@ -97,7 +97,7 @@ def _paths(listing: bytes) -> Iterator[str]:
         start = end
 
 
-def index_paths(paths: Iterable[str]) -> list[Block]:
+def index_paths(paths: Iterable[str]) -> list[PathBlock]:
     """Sorts paths into blocks, shallow and short ones first, so that a search can stop early."""
     by_size: dict[tuple[int, int], list[str]] = defaultdict(list)
     for path in paths:
@@ -106,11 +106,11 @@ def index_paths(paths: Iterable[str]) -> list[Block]:
     blocks = []
     while part := list(islice(ordered, BLOCK_PATHS)):
         names = [path[path.rfind("/", 0, -1) + 1 :] for path in part]
-        blocks.append(Block(part, _as_text(names), _as_text(part)))
+        blocks.append(PathBlock(part, _as_text(names), _as_text(part)))
     return blocks
 
 
-def best_paths(blocks: Sequence[Block], query: str, limit: int) -> tuple[str, ...]:
+def best_paths(blocks: Sequence[PathBlock], query: str, limit: int) -> tuple[str, ...]:
     """Returns the best matches: whole names, then prefixes, then substrings, then scattered letters."""
     query = query.casefold().removeprefix("./")
     found: dict[str, None] = {}
@@ -122,7 +122,7 @@ def best_paths(blocks: Sequence[Block], query: str, limit: int) -> tuple[str, ..
     return tuple(found)
 
 
-def _matches(blocks: Sequence[Block], query: str) -> Iterator[str]:
+def _matches(blocks: Sequence[PathBlock], query: str) -> Iterator[str]:
     literal = re.escape(query)
     # Possessive, so that a line is read only once.
     steps = "".join(f"[^\n{char}]*+{char}" for char in map(re.escape, query))
@@ -142,7 +142,7 @@ def _matches(blocks: Sequence[Block], query: str) -> Iterator[str]:
             yield from _search(within, re.compile(pattern), by_name)
 
 
-def _search(blocks: Sequence[Block], pattern: re.Pattern[str], by_name: bool) -> Iterator[str]:
+def _search(blocks: Sequence[PathBlock], pattern: re.Pattern[str], by_name: bool) -> Iterator[str]:
     for block in blocks:
         text = block.names_text if by_name else block.paths_text
         for match in pattern.finditer(text):

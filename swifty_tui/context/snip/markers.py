@@ -11,7 +11,7 @@ from swifty_tui.base.paths import Home
 from swifty_tui.base.text import first_line
 from swifty_tui.context.budget import MARKER_WORTH_CHARS
 from swifty_tui.context.snip.outline import definitions_in, files_in, names_in
-from swifty_tui.context.snip.usage import Step, Usage
+from swifty_tui.context.snip.usage import Step, UseTracker
 from swifty_tui.conversation.entries import Fold, Replacement, Result
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.outputs import Outputs
@@ -29,7 +29,7 @@ STUB = re.compile(r"\[Snipped: \d+ chars, (.+?)/\d+\]")
 class MarkerWriter:
     """Writes the markers of one snip. Each says what was there, so that the model knows where to look."""
 
-    def __init__(self, usage: Usage, outputs: Outputs, project: Path, leaving: set[int]) -> None:
+    def __init__(self, usage: UseTracker, outputs: Outputs, project: Path, leaving: set[int]) -> None:
         self._usage = usage
         self._outputs = outputs
         self._project = project

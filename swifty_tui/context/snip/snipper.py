@@ -7,7 +7,7 @@ from typing import NamedTuple
 from swifty_tui.context.budget import Budget
 from swifty_tui.context.cache import Cache
 from swifty_tui.context.snip.markers import MarkerWriter
-from swifty_tui.context.snip.usage import Usage
+from swifty_tui.context.snip.usage import UseTracker
 from swifty_tui.context.snip.verdicts import Verdicts
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import Rewrite
@@ -33,7 +33,7 @@ class Snipper:
     def __init__(self, conversation: Conversation, by_use: bool) -> None:
         self._conversation = conversation
         self._by_use = by_use
-        self._usage: Usage | None = None
+        self._usage: UseTracker | None = None
         self._weighed: tuple[object, list[Candidate]] = None, []
         self._no_relief: object = None
 
@@ -158,14 +158,14 @@ class Snipper:
         )
         return Rewrite(trigger, tuple(changes), folds=folds) if changes or folds else None
 
-    def _current_usage(self) -> Usage:
+    def _current_usage(self) -> UseTracker:
         view, usage = self._conversation.view, self._usage
         if (
             not usage
             or usage.view is not view
             or usage.summary_id != (view.summary.id if view.summary else None)
         ):
-            usage = self._usage = Usage(view, self._conversation.project)
+            usage = self._usage = UseTracker(view, self._conversation.project)
         usage.catch_up()
         return usage
 

@@ -40,7 +40,7 @@ class Step:
     replaced: bool = False  # a later read, write or run shows the same
 
 
-class Usage:
+class UseTracker:
     """The steps in a context. Touching a step's file uses it, as does writing a name that only it holds."""
 
     def __init__(self, view: View, project: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import ceil
 
 from swifty_tui.context.budget import MARKER_WORTH_CHARS, RECENT_TOKENS, Budget
-from swifty_tui.context.snip.usage import Step, Usage
+from swifty_tui.context.snip.usage import Step, UseTracker
 from swifty_tui.conversation.entries import Result
 from swifty_tui.conversation.item import Item
 from swifty_tui.conversation.reads import is_whole_write
@@ -27,7 +27,7 @@ PROSE = "Given to work from, so it goes only to make room"
 class Verdicts:
     """What may leave the context now. `snip: auto` judges by use, and the other settings by age."""
 
-    def __init__(self, usage: Usage, budget: Budget, by_use: bool, cache_is_cold: bool = False) -> None:
+    def __init__(self, usage: UseTracker, budget: Budget, by_use: bool, cache_is_cold: bool = False) -> None:
         self.stale: dict[int, float] = {}  # by item: for how many rounds it has been stale
         self.stale_rounds: dict[int, float] = {}  # the same by reply, if its whole round can be folded
         self.spare: list[int] = []  # not stale, but may go to make room; oldest first

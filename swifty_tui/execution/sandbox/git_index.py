@@ -14,7 +14,7 @@ from pathlib import Path
 
 from swifty_tui.base.paths import git_folder, repository_root
 from swifty_tui.execution.processes import SHELL
-from swifty_tui.execution.sandbox.policy import Backend, SandboxPolicy, is_inside
+from swifty_tui.execution.sandbox.policy import SandboxBackend, SandboxPolicy, is_inside
 from swifty_tui.execution.sandbox.probe import run_confined
 
 TIMEOUT_SECONDS = 10
@@ -35,7 +35,7 @@ class IndexStandIn:
         self._lock = asyncio.Lock()
 
     async def added_to(
-        self, policy: SandboxPolicy, backend: Backend, environment: Mapping[str, str]
+        self, policy: SandboxPolicy, backend: SandboxBackend, environment: Mapping[str, str]
     ) -> SandboxPolicy:
         if not self._root or not self._git or str(self._git) in policy.writable:
             return policy

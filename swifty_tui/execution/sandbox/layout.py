@@ -12,7 +12,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home, git_folder, main_checkout, make_private_folder, repository_root
 from swifty_tui.config.schema import SandboxSettings
 from swifty_tui.execution.sandbox.policy import Access, PathRules, SandboxPolicy, is_inside
-from swifty_tui.execution.sandbox.scan import Scanner
+from swifty_tui.execution.sandbox.scan import SensitivePathScanner
 from swifty_tui.execution.sandbox.toolchains import SYSTEM, find_toolchains
 
 MAX_RESTRICTED = 1_500  # each is a mount, and bubblewrap takes 9,000 arguments
@@ -40,8 +40,11 @@ class Layout:
         self._extra_write = _real_paths(project / home.expand(name) for name in settings.write)
         self.work_folders = list(_real_paths([project, *rules.added_folders]))
         self._repository = _repository_folders(self._project, self._real_home)
-        self._scanners = {"write": Scanner(self._access), "read": Scanner(self._access)}
-        self._system_scanner = Scanner(self._system_access)
+        self._scanners = {
+            "write": SensitivePathScanner(self._access),
+            "read": SensitivePathScanner(self._access),
+        }
+        self._system_scanner = SensitivePathScanner(self._system_access)
         self._lock = threading.Lock()
 
     def policy(self) -> SandboxPolicy:

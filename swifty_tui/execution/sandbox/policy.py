@@ -51,7 +51,7 @@ class SandboxPolicy:
     writes: Writes | None = None  # is told what the command writes in the guarded folders
 
 
-class Backend(Protocol):
+class SandboxBackend(Protocol):
     name: str
 
     def prefix(self, policy: SandboxPolicy, cwd: Path) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from swifty_tui.base.text import last_line
 from swifty_tui.execution.processes import SHELL, Listener, find_program, run_program
 from swifty_tui.execution.sandbox.bubblewrap import Bubblewrap
-from swifty_tui.execution.sandbox.policy import Backend, SandboxPolicy
+from swifty_tui.execution.sandbox.policy import SandboxBackend, SandboxPolicy
 from swifty_tui.execution.sandbox.seatbelt import Seatbelt
 from swifty_tui.execution.sandbox.toolchains import SYSTEM
 from swifty_tui.protocol.values import Protection
@@ -29,7 +29,7 @@ ESCAPES = {
 }
 
 
-def find_backend(environment: Mapping[str, str], project: Path) -> Backend | None:
+def find_backend(environment: Mapping[str, str], project: Path) -> SandboxBackend | None:
     if sys.platform == "darwin":
         return Seatbelt("/usr/bin/sandbox-exec")
     program = find_program("bwrap", environment, project)
@@ -37,7 +37,7 @@ def find_backend(environment: Mapping[str, str], project: Path) -> Backend | Non
 
 
 async def run_confined(
-    backend: Backend,
+    backend: SandboxBackend,
     policy: SandboxPolicy,
     arguments: list[str],
     *,
@@ -58,7 +58,7 @@ async def run_confined(
         )
 
 
-async def probe_sandbox(environment: Mapping[str, str], backend: Backend | None = None) -> Protection:
+async def probe_sandbox(environment: Mapping[str, str], backend: SandboxBackend | None = None) -> Protection:
     """Says whether the sandbox works here, and if not, why."""
     if not (backend := backend or find_backend(environment, Path.cwd())):
         return Protection("off", NOT_INSTALLED)
@@ -70,7 +70,7 @@ async def probe_sandbox(environment: Mapping[str, str], backend: Backend | None 
     return Protection("off", f"{backend.name} {fault}") if fault else Protection("on", backend.name)
 
 
-async def _find_fault(backend: Backend, folder: Path, environment: Mapping[str, str]) -> str:
+async def _find_fault(backend: SandboxBackend, folder: Path, environment: Mapping[str, str]) -> str:
     project, output = folder / "project", bytearray()
     for name in ("project", "outside", "tmp"):
         (folder / name).mkdir()

@@ -21,7 +21,7 @@ class _Listing(Record):
     folders: list[tuple[str, Access]]
 
 
-class Scanner:
+class SensitivePathScanner:
     """Remembers each folder's listing, and reads it again only once the folder has changed."""
 
     def __init__(self, access: Callable[[str], Access]) -> None:

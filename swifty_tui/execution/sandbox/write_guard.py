@@ -153,7 +153,7 @@ def _serve(listener: int, stopped: int, calls: dict[int, _Call], policy: Sandbox
                     allowed = _allows(policy, paths)
                     if policy.writes and any(is_inside(path, policy.guarded) for path in paths):
                         policy.writes.note(paths, allowed)
-                except (OSError, OverflowError):
+                except (OSError, OverflowError, struct.error):
                     allowed = False
                 error, flags = (0, _CONTINUE) if allowed else (-errno.EACCES, 0)
                 fcntl.ioctl(listener, _SEND, _RESPONSE.pack(request_id, 0, error, flags))

@@ -14,7 +14,7 @@ from swifty_tui.llm.interface import Completion, Delta, Failure, ModelError
 
 async def run_job(model: LiteLLMModel, job: channel.Complete, writer: asyncio.StreamWriter) -> None:
     def answer(content: Delta | Completion | Failure) -> None:
-        writer.write(channel.frame(channel.Answer(job.id, content)))
+        writer.write(channel.frame(channel.ChildMessage(job.id, content)))
 
     try:
         answer(await model.send(job.request, job.info, answer))

@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 
 from swifty_tui.llm.child.patches import uses_responses_api
-from swifty_tui.llm.child.wire import Json, Transcript
+from swifty_tui.llm.child.wire import Json, WireMessages
 from swifty_tui.llm.child.workarounds import Workarounds
 from swifty_tui.llm.interface import ModelInfo, Request, ToolSpec
 from swifty_tui.llm.route import CLAUDE_HOSTS, OLLAMA, Route
@@ -28,7 +28,7 @@ class Call:
             self._model = f"openai/responses/{route.name.removeprefix('responses/')}"
         tools = [self._tool(spec) for spec in request.tools]
         self.uses_responses = uses_responses_api(self._model, route, tools, request.settings.reasoning_effort)
-        self.transcript = Transcript(request, route, info, workarounds, self.uses_responses)
+        self.transcript = WireMessages(request, route, info, workarounds, self.uses_responses)
         loaded = [tool.spec for tool in self.transcript.referenced_tools]
         self.tool_specs = [*request.tools, *loaded]
         self._tools = tools + [self._tool(spec) | {"defer_loading": True} for spec in loaded]

@@ -26,7 +26,7 @@ GPT_CALL_ID = re.compile(r".{1,40}")
 GPT_WITH_PHASES = re.compile(r"gpt-(5\.3-codex|5\.[4-9]|[6-9])")
 
 
-class Transcript:
+class WireMessages:
     """A request's messages as litellm takes them."""
 
     def __init__(
