@@ -160,6 +160,18 @@ async def test_an_approved_plan_is_carried_out_within_the_prompt(editor, server,
     assert editor.sent(session, "current_mode_update")[-1]["currentModeId"] == "acceptEdits"
 
 
+async def test_loading_a_conversation_that_ends_with_a_plan_asks_nothing(editor, server, project):
+    session = await editor.new(project)
+    await editor.agent.set_session_mode(session_id=session, mode_id="plan")
+    server.script("Plan:\n1. Look", "Done.")
+    editor.choices = ["Keep planning"]
+    await editor.say(session, "Plan.")
+    await editor.agent.close_session(session_id=session)
+    await editor.agent.load_session(cwd=str(project), session_id=session, mcp_servers=[])
+    assert await editor.say(session, "Thanks.") == "end_turn"
+    assert len(editor.asked) == 1
+
+
 async def test_cancelling_ends_the_questions_that_no_turn_holds(editor, server, project):
     write(project / ".swifty.yaml", "verify: touch ran")
     session = await editor.new(project)

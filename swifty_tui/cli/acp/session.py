@@ -223,7 +223,9 @@ class EditorSession:
                 # An editor cannot be asked about a session that it does not know yet.
                 self._trust_waits = True
                 self._dismiss(event)
-            case events.TrustRequested() | events.PlanProposed(call_id="") if self._is_cancelled:
+            case events.TrustRequested() | events.PlanProposed(call_id="") if (
+                self._is_cancelled or not self._ready
+            ):
                 self._dismiss(event)
             case events.Question():
                 self._asking[event.question_id] = (event, asyncio.create_task(self._ask(event)))
