@@ -44,7 +44,7 @@ def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> i
             project=project,
             home=home,
             environment=environment,
-            flags={name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None},
+            flags=_settings_from(arguments),
             interactive=arguments.prompt is None,
             trust_project=arguments.trust_project,
             continue_latest=arguments.latest,
@@ -58,6 +58,11 @@ def start(arguments: Namespace, home: Home, environment: Mapping[str, str]) -> i
     except UserError as error:
         print(f"swifty: {error}", file=sys.stderr)
         return 2
+
+
+def _settings_from(arguments: Namespace) -> dict[str, object]:
+    given = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
+    return {name: valid_unicode(value) if isinstance(value, str) else value for name, value in given.items()}
 
 
 def _added_folder(name: str, project: Path, home: Home) -> Path:

@@ -53,7 +53,7 @@ def test_an_economic_snip_still_hits_the_cache_before_it(start, server, project)
 
 def test_a_cold_cache_is_the_moment_to_snip(start, server, project):
     server.window = 1_000_000
-    play(server, filler(project, 13, 5_000))
+    play(server, filler(project, 7, 5_000))
     engine = start()
     engine.finish()
     engine.finish()

@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -59,12 +60,12 @@ def site(monkeypatch):
 
 
 async def fetch(url, **options):
-    return await (await WebFetch(**options).prepare({"url": url}, tool_context(None))).run()
+    return await (await WebFetch(**options).prepare({"url": url}, tool_context(Path.home()))).run()
 
 
 async def test_a_page_comes_as_markdown(site):
     site.pages["/docs/start"] = (200, HTML, PAGE.encode("gbk"))
-    action = await WebFetch().prepare({"url": f"{site.url}/docs/start#top"}, tool_context(None))
+    action = await WebFetch().prepare({"url": f"{site.url}/docs/start#top"}, tool_context(Path.home()))
     assert (action.kind, action.subject, site.requests) == ("fetch", f"{site.url}/docs/start", [])
     output = await action.run()
     assert output.facts.document
@@ -134,4 +135,4 @@ async def test_a_page_that_takes_for_ever_times_out(site, body):
 async def test_only_plain_web_addresses_are_prepared(site, url):
     url = url.format(url=site.url, host=site.url.removeprefix("http://"))
     with pytest.raises(ToolError, match="URL"):
-        await WebFetch().prepare({"url": url}, tool_context(None))
+        await WebFetch().prepare({"url": url}, tool_context(Path.home()))
