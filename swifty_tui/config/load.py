@@ -18,7 +18,7 @@ from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.claude_settings import translate_settings
 from swifty_tui.config.models import MODEL_KEYS, override
 from swifty_tui.config.other_clients import tidy_shared_file
-from swifty_tui.config.places import Finder, Found, links_outside
+from swifty_tui.config.places import Finder, FoundFile, links_outside
 from swifty_tui.config.rules import PATH_TOOLS, parse_rule
 from swifty_tui.config.schema import Config, ConfigError, Hook, ModelSettings, PermissionRule, ServerSettings
 from swifty_tui.config.secrets import secrets_in
@@ -39,7 +39,7 @@ class LoadedConfig(Record):
 
 
 class _File(Record):
-    found: Found
+    found: FoundFile
     settings: list[Setting]
 
 
@@ -65,7 +65,7 @@ def load_config(
     finder = Finder(project, home)
     layers = _Layers(finder, environment)
 
-    def wanted(found: Found) -> bool:
+    def wanted(found: FoundFile) -> bool:
         return found.place.dialect == "own" or not own_files_only
 
     for found in filter(wanted, finder.at_home("settings")):
@@ -132,9 +132,9 @@ class _Layers:
         self.models = [ModelSettings()]  # after each layer, latest first
         self.secrets: list[str] = []
         self.listed: set[object] = set()  # a worktree and its main checkout often have the same rules
-        self.server_files: dict[str, Found] = {}
+        self.server_files: dict[str, FoundFile] = {}
 
-    def read(self, found: Found) -> _File:
+    def read(self, found: FoundFile) -> _File:
         if found.place.dialect == "unused":
             self.finder.note(found, "Swifty does not read this file")
             return _File(found, [])
@@ -151,7 +151,7 @@ class _Layers:
             settings = [each for each in rules if each.value({}).effect != "allow"]
         return _File(found, settings)
 
-    def _parse(self, found: Found) -> list[Setting]:
+    def _parse(self, found: FoundFile) -> list[Setting]:
         data, file = read_small_file(found.path, self.home), self.home.shorten(found.path)
         self.secrets += secrets_in(data.decode(errors="replace"))
         if found.place.dialect == "own":
@@ -177,7 +177,7 @@ class _Layers:
             values += [(setting, each) for each in _anchored(setting, value, found, self.finder.project)]
         self.add(values)
 
-    def _value(self, setting: Setting, found: Found, trusted: bool = False) -> Any:
+    def _value(self, setting: Setting, found: FoundFile, trusted: bool = False) -> Any:
         """Returns a setting's value, or warns and returns None if the start can do without it."""
         variables = {**_editor_variables(found.folder, self.home), **self.environment}
         try:
@@ -193,7 +193,7 @@ class _Layers:
             self.finder.warn(found, f"{error}. {what} was left out.")
             return None
 
-    def _with_env_file(self, server: ServerSettings, found: Found) -> ServerSettings:
+    def _with_env_file(self, server: ServerSettings, found: FoundFile) -> ServerSettings:
         if not server.env_file:
             return server
         from dotenv import dotenv_values
@@ -207,7 +207,7 @@ class _Layers:
         self.secrets += secret_values(variables)
         return replace(server, env=variables | server.env)
 
-    def _note_server(self, setting: Setting, found: Found) -> None:
+    def _note_server(self, setting: Setting, found: FoundFile) -> None:
         name = setting.keys[1]
         if earlier := self.server_files.get(name):
             self.finder.note(earlier, f"the server {name}: {self.finder.shown(found.path)} has one too")
@@ -242,7 +242,7 @@ class _Layers:
         return msgspec.convert({**self.values, **model, "overridden_models": self.models[1:-1]}, Config)
 
 
-def _is_strict(found: Found) -> bool:
+def _is_strict(found: FoundFile) -> bool:
     """Tells whether a mistake in this file stops the start. Other agents may allow more in theirs."""
     is_link_out = found.checkout and links_outside(found.path, found.checkout)
     return found.place.dialect == "own" and not found.replaced and not is_link_out
@@ -255,7 +255,7 @@ def _editor_variables(folder: Path, home: Home) -> dict[str, str]:
     return dict.fromkeys(names, str(folder)) | others
 
 
-def _anchored(setting: Setting, value: Any, found: Found, project: Path) -> list[Any]:
+def _anchored(setting: Setting, value: Any, found: FoundFile, project: Path) -> list[Any]:
     """Ties a value's relative paths to the folder that it was written for, if that is not the project."""
     if isinstance(value, PermissionRule):
         rule = replace(value, translated=found.place.dialect == "claude settings")

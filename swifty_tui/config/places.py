@@ -56,7 +56,7 @@ PLACES = (
 )
 
 
-class Found(Record):
+class FoundFile(Record):
     """A file or a folder at one of the places."""
 
     path: Path
@@ -102,12 +102,12 @@ class Finder:
     def in_main_checkout(self, folder: Path) -> Path:
         return self.main / folder.relative_to(self.root)
 
-    def at_home(self, *kinds: Kind) -> Iterator[Found]:
+    def at_home(self, *kinds: Kind) -> Iterator[FoundFile]:
         for place in (place for place in PLACES if place.kind in kinds):
             for path in self._existing(self.home.folder, place.at_home, place):
-                yield Found(path, place, self.project, self.home.folder, None)
+                yield FoundFile(path, place, self.project, self.home.folder, None)
 
-    def in_folder(self, folder: Path, *kinds: Kind) -> Iterator[Found]:
+    def in_folder(self, folder: Path, *kinds: Kind) -> Iterator[FoundFile]:
         """Yields what a folder of the project has. A worktree also gets the main checkout's files."""
         twin = self.in_main_checkout(folder)
         users = [each.path for each in self.at_home(*kinds)] if folder == self.home.folder else []
@@ -115,10 +115,10 @@ class Finder:
             own = self._existing(folder, place.in_project, place)
             for path in self._existing(twin, place.in_project, place) if twin != folder else ():
                 replaced = folder / path.relative_to(twin) in own
-                yield Found(path, place, folder, twin, self.main, replaced)
+                yield FoundFile(path, place, folder, twin, self.main, replaced)
             for path in own:
                 if path not in users:
-                    yield Found(path, place, folder, folder, self.root)
+                    yield FoundFile(path, place, folder, folder, self.root)
 
     def entries(self, folder: Path) -> list[Path]:
         """Lists a folder. One that is missing or cannot be listed counts as empty."""
@@ -132,7 +132,7 @@ class Finder:
         """Returns the files that have this path, with their name in any letter case."""
         return [each for each in self.entries(path.parent) if each.name.lower() == path.name.lower()]
 
-    def may_enter(self, found: Found) -> bool:
+    def may_enter(self, found: FoundFile) -> bool:
         """Tells whether a file or a folder may be read, and warns if not."""
         if found.checkout and links_outside(found.path, found.checkout):
             problem = "is a link out of the project, and was not read"
@@ -143,7 +143,7 @@ class Finder:
         self.warn(found, f"{self.home.shorten(found.path)}: {problem}")
         return False
 
-    def read(self, found: Found, read: Callable[[Path], T]) -> T | None:
+    def read(self, found: FoundFile, read: Callable[[Path], T]) -> T | None:
         """Reads a file and lists it as a source. A broken one gives a problem and None."""
         self.note(found)
         try:
@@ -152,11 +152,11 @@ class Finder:
             self.warn(found, str(error))
             return None
 
-    def note(self, found: Found, *unused: str) -> None:
+    def note(self, found: FoundFile, *unused: str) -> None:
         """Lists a file as a source, with what of it is not used and why."""
         self._unused.setdefault((found.place.kind, found.path), {}).update(dict.fromkeys(unused))
 
-    def warn(self, found: Found, problem: str) -> None:
+    def warn(self, found: FoundFile, problem: str) -> None:
         """Like `note`, for a mistake of which the user is also told at the start."""
         self.note(found, problem.removeprefix(self.home.shorten(found.path)).lstrip(": "))
         self.problems[valid_unicode(problem)] = None

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from swifty_tui.base.paths import Home
-from swifty_tui.config.places import Finder, Found
+from swifty_tui.config.places import Finder, FoundFile
 from swifty_tui.config.schema import ConfigError
 
 T = TypeVar("T")
@@ -19,8 +19,8 @@ PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".txt", "rules")
 
 
 def markdown_below(
-    folder: Found, finder: Finder, only: str = "", above: tuple[str, ...] = ()
-) -> Iterator[Found]:
+    folder: FoundFile, finder: Finder, only: str = "", above: tuple[str, ...] = ()
+) -> Iterator[FoundFile]:
     """Yields the Markdown files in a folder and its subfolders.
 
     With `only`, it yields the files of that name in any letter case, and looks no deeper beside one.
@@ -48,7 +48,7 @@ def markdown_below(
             finder.note(found, f"it is more than {MAX_FOLDER_DEPTH} folders deep")
 
 
-def read_prose(found: Found, finder: Finder, read: Callable[[Path, Home], T]) -> T | None:
+def read_prose(found: FoundFile, finder: Finder, read: Callable[[Path, Home], T]) -> T | None:
     """Reads a file as `Finder.read` does, unless it is a project's link to something other than prose."""
 
     def checked(path: Path) -> T:

@@ -11,7 +11,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import format_bytes
-from swifty_tui.config.places import Finder, Found, links_outside
+from swifty_tui.config.places import Finder, FoundFile, links_outside
 from swifty_tui.config.schema import ConfigError
 from swifty_tui.config.yaml_nodes import read_text
 from swifty_tui.extensions.documents import read_document
@@ -37,13 +37,13 @@ class InstructionReader:
     ) -> None:
         self.instructions: list[Instructions] = []
         self.of_the_project: list[str] = []
-        self.for_some_paths: list[tuple[Found, re.Pattern[str]]] = []
+        self.for_some_paths: list[tuple[FoundFile, re.Pattern[str]]] = []
         self._finder = finder
         self._may_read = may_read or (lambda path: os.path.realpath(path).lower().endswith(PROSE_ENDINGS))
         self._texts = {each.text: each.path for each in known}
         self._imported_bytes = 0
 
-    def add_folder(self, places: Iterable[Found]) -> None:
+    def add_folder(self, places: Iterable[FoundFile]) -> None:
         has_own, fallbacks = False, []
         for found in (each for each in places if not each.replaced):
             match found.place.dialect:
@@ -60,25 +60,25 @@ class InstructionReader:
         for found in (each for each in fallbacks if self._finder.shown(each.path) not in imported):
             self._finder.note(found, "this folder has an AGENTS.md, which is read instead")
 
-    def add_rules_for(self, path: Path, rules: Iterable[tuple[Found, re.Pattern[str]]]) -> None:
+    def add_rules_for(self, path: Path, rules: Iterable[tuple[FoundFile, re.Pattern[str]]]) -> None:
         for found, globs in rules:
             if globs.fullmatch(os.path.relpath(path, found.folder)):
                 self._add_rule(found, applies=True)
 
-    def _add_file(self, found: Found) -> bool:
+    def _add_file(self, found: FoundFile) -> bool:
         """Adds a file, and returns whether it has any text."""
         text = (read_prose(found, self._finder, read_text) or "").strip()
         self._add(found, text, 0)
         return bool(text)
 
-    def _add_rule(self, found: Found, applies: bool = False) -> None:
+    def _add_rule(self, found: FoundFile, applies: bool = False) -> None:
         text, globs = read_prose(found, self._finder, _read_rule) or ("", None)
         if globs and not applies:
             self.for_some_paths.append((found, globs))
         else:
             self._add(found, text, 0)
 
-    def _add(self, found: Found, text: str, depth: int) -> None:
+    def _add(self, found: FoundFile, text: str, depth: int) -> None:
         shown = self._finder.shown(found.path)
         if text in self._texts and self._texts[text] != shown:
             self._finder.note(found, f"it has the same text as {self._texts[text]}")
@@ -91,7 +91,7 @@ class InstructionReader:
         for name in dict.fromkeys(IMPORT.findall(CODE.sub("", text))):
             self._import(name.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?"), found, depth + 1)
 
-    def _import(self, name: str, importer: Found, depth: int) -> None:
+    def _import(self, name: str, importer: FoundFile, depth: int) -> None:
         finder = self._finder
         bases = (importer.path.parent, importer.base) if importer.checkout else (importer.path.parent,)
         paths = [
@@ -112,7 +112,7 @@ class InstructionReader:
         finder.note(imported := replace(importer, path=path))
         self._add(imported, text, depth)
 
-    def _check_import(self, path: Path, importer: Found, depth: int) -> None:
+    def _check_import(self, path: Path, importer: FoundFile, depth: int) -> None:
         if importer.checkout and links_outside(path, importer.checkout):
             raise ConfigError("it is outside the project")
         if ".git" in path.resolve().parts or not self._may_read(path):

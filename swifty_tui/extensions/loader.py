@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from swifty_tui.base.paths import Home
-from swifty_tui.config.places import Finder, Found
+from swifty_tui.config.places import Finder, FoundFile
 from swifty_tui.config.schema import Config
 from swifty_tui.extensions.agents import AgentKind, make_agent
 from swifty_tui.extensions.documents import read_document
@@ -101,14 +101,14 @@ class Extensions:
             reader.add_rules_for(path, [*self._rules_for_some_paths, *reader.for_some_paths])
         return tuple(reader.instructions)
 
-    def _definitions(self) -> Iterator[tuple[Found, Definition]]:
+    def _definitions(self) -> Iterator[tuple[FoundFile, Definition]]:
         """Yields the first of each name: the user's own, then the project's from the inside out."""
         finder = self._finder
         places = list(finder.at_home("command", "skill", "agent"))
         for folder in reversed(self._folders):
             found = finder.in_folder(folder, "command", "skill", "agent")
             places += sorted(found, key=lambda each: each.base != each.folder)  # a worktree's own go first
-        owners: dict[tuple[bool, str], Found] = {}
+        owners: dict[tuple[bool, str], FoundFile] = {}
         for place, file in self._files(places):
             if not (definition := read_prose(file, finder, partial(self._define, place, file))):
                 continue
@@ -118,7 +118,7 @@ class Extensions:
             else:
                 finder.note(file, f"{finder.shown(owner.path)} has the name {definition.name} too")
 
-    def _files(self, places: list[Found]) -> Iterator[tuple[Found, Found]]:
+    def _files(self, places: list[FoundFile]) -> Iterator[tuple[FoundFile, FoundFile]]:
         """Yields each file once, with the place that it is in."""
         seen: set[str] = set()
         for place in places:
@@ -137,7 +137,7 @@ class Extensions:
                     seen.add(real)
                     yield place, file
 
-    def _define(self, place: Found, file: Found, path: Path, home: Home) -> Definition | None:
+    def _define(self, place: FoundFile, file: FoundFile, path: Path, home: Home) -> Definition | None:
         document = read_document(path, home)
         match place.place.kind:
             case "skill":

@@ -116,6 +116,9 @@ class Run:
                 PurePath(name).is_relative_to(each) or PurePath(each).is_relative_to(name) for each in mine
             ):
                 assert now.get(name) == earlier.get(name), name
+            elif name not in present and any(each.startswith(f"{name}/") for each in now):
+                # A command had removed the user's file, and the folder that stood there before is back.
+                assert any(each.startswith(f"{name}/") for each in earlier), name
             elif mine.get(name) and not overwrite:
                 assert now.get(name) in (present.get(name), mine[name]), name
 

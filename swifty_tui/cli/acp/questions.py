@@ -26,7 +26,7 @@ class Option(NamedTuple):
     answer: Answer
 
 
-class Questions:
+class EditorQuestions:
     def __init__(
         self, editor: Editor, calls: Calls, warn: Callable[[str], None], cancel_turn: Callable[[], None]
     ) -> None:

@@ -9,7 +9,7 @@ from acp import RequestError, schema
 from swifty_tui.cli.acp.calls import Calls
 from swifty_tui.cli.acp.editor import Editor
 from swifty_tui.cli.acp.prompts import as_command, invalid
-from swifty_tui.cli.acp.questions import Questions
+from swifty_tui.cli.acp.questions import EditorQuestions
 from swifty_tui.cli.acp.selectors import Selectors
 from swifty_tui.cli.acp.updates import Updates
 from swifty_tui.engine.options import EngineOptions
@@ -31,7 +31,7 @@ class EditorSession:
         self.conversation_id = ""  # differs from `id` if the engine had to open a copy
         calls, offers = Calls(options.project, options.home, editor.spelling), editor.capabilities.session
         self._updates = Updates(calls, has_notices=bool(offers and offers.notices))
-        self._questions = Questions(editor, calls, self._warn, self.cancel)
+        self._questions = EditorQuestions(editor, calls, self._warn, self.cancel)
         self._own_servers = set(options.added_servers)
         self._server_states: dict[str, str] = {}
         self._slash_commands: set[str] = set()

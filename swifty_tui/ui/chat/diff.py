@@ -18,7 +18,7 @@ HEADING = "file"
 WIDEST_MEASURED = 1000  # characters; no terminal is wider
 
 
-class FileChange:
+class FileDiff:
     """One file of a diff, with its counts of lines."""
 
     def __init__(self, path: str) -> None:
@@ -33,7 +33,7 @@ class DiffLine(NamedTuple):
     sign: str  # "+", "-", " ", HEADING, or "" for a remark
     number: int
     text: str
-    file: FileChange
+    file: FileDiff
 
 
 def counts(added: int, removed: int) -> Spans:
@@ -43,7 +43,7 @@ def counts(added: int, removed: int) -> Spans:
 
 def _parse(diff: str, path: str) -> Iterator[DiffLine]:
     lines = diff.removesuffix("\n").split("\n") if diff else []
-    file, in_hunk = FileChange(path), False
+    file, in_hunk = FileDiff(path), False
     old = new = old_end = new_end = 0
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         sign, text = line[:1] or " ", line[1:].removesuffix("\r")
@@ -60,7 +60,7 @@ def _parse(diff: str, path: str) -> Iterator[DiffLine]:
                 if following == "+++ /dev/null"
                 else following[4:].removeprefix("b/")
             )
-            file, in_hunk = FileChange(name), False
+            file, in_hunk = FileDiff(name), False
             yield DiffLine(HEADING, 0, name, file)
         elif in_hunk and sign in "+- ":
             yield DiffLine(sign, old if sign == "-" else new, text, file)

@@ -9,7 +9,7 @@ import re
 
 from swifty_tui.ui.chat.inline import markup_continues, pieces
 from swifty_tui.ui.chat.lines import Line, Span, Spans, indent
-from swifty_tui.ui.chat.markdown_parts import Fence, Part, Prose, Rule, Table, cells_of
+from swifty_tui.ui.chat.markdown_parts import Fence, HorizontalRule, Part, Prose, Table, cells_of
 from swifty_tui.ui.text import plain
 
 _QUOTES = re.compile(r"(?: {0,3}> ?){0,8}")
@@ -172,7 +172,7 @@ def _simple_part(line: str, gutter: Spans) -> Part:
     if heading := _HEADING.match(line):
         return Prose(line[heading.end() :].rstrip(), _TITLE if len(heading[1]) < 3 else "bold", gutter)
     if _RULE.fullmatch(line):
-        return Rule(gutter)
+        return HorizontalRule(gutter)
     text, role = line.lstrip(" "), "muted" if gutter else ""
     margin = min(len(line) - len(text), _MAX_INDENT)
     bullet = indent(margin) if margin else ()

@@ -35,7 +35,7 @@ class Prose(NamedTuple):
         return rows
 
 
-class Rule(NamedTuple):
+class HorizontalRule(NamedTuple):
     gutter: Spans
 
     def rows(self, width: int) -> list[Line]:

@@ -22,7 +22,7 @@ STOP = "[stop]"
 
 
 @dataclass(eq=False)
-class Call:
+class ActivityRow:
     title: str
     subject: str
     started: float = field(default_factory=monotonic)
@@ -33,11 +33,11 @@ class Call:
     item_id: int = -1
     spill: Spill | None = None
     mark: ItemMark | None = None
-    steps: list["Call"] = field(default_factory=list)
+    steps: list["ActivityRow"] = field(default_factory=list)
 
 
 class CallRow(NamedTuple):
-    call: Call
+    call: ActivityRow
     indent: int = 0
     is_note: bool = False  # the line under a call, for its progress or its marker
 
@@ -48,7 +48,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 10 else format_seconds(seconds)
 
 
-def _outcome(call: Call) -> tuple[str, str]:
+def _outcome(call: ActivityRow) -> tuple[str, str]:
     if call.failed:
         return FAILED, "$error"
     return (RAN, "$text-muted") if call.may_hide_failure else (DONE, "$success")
@@ -74,7 +74,7 @@ def _draw(row: CallRow | Job, width: int) -> Content:
     return spread(left, Content.styled(took, "$text-disabled"), width)
 
 
-def _rows(call: Call) -> list[CallRow]:
+def _rows(call: ActivityRow) -> list[CallRow]:
     rows = [CallRow(call)]
     if call.progress or call.spill or (call.mark and marker(None, call.mark)):
         rows.append(CallRow(call, 2, is_note=True))
@@ -87,8 +87,10 @@ class ActivityPanel(Panel):
     def __init__(self) -> None:
         super().__init__("Tool activity")
         self._jobs: list[Job] = []
-        self._running_calls: dict[tuple[str | None, str], Call] = {}  # by the ids of the parent and the call
-        self._finished: list[Call] = []
+        self._running_calls: dict[
+            tuple[str | None, str], ActivityRow
+        ] = {}  # by the ids of the parent and the call
+        self._finished: list[ActivityRow] = []
         self._stale = False
         self.menu: Menu[CallRow | Job] = Menu(_draw, empty="Nothing has run yet.", pointer=False, share=None)
 
@@ -128,8 +130,8 @@ class ActivityPanel(Panel):
                 return False
         return True
 
-    def _open(self, event: events.ToolStarted | events.ToolFinished) -> Call:
-        call = Call(tool_title(event.name), one_line(event.label.subject))
+    def _open(self, event: events.ToolStarted | events.ToolFinished) -> ActivityRow:
+        call = ActivityRow(tool_title(event.name), one_line(event.label.subject))
         if parent := self._running_calls.get((None, event.parent_call_id or "")):
             parent.steps = [call, *parent.steps[: SHOWN_STEPS - 1]]
         return call

@@ -19,12 +19,12 @@ from swifty_tui.ui.widgets import ago, spread
 MOST_INDENTS = 4
 
 
-class Branch(NamedTuple):
+class ForkRow(NamedTuple):
     conversation: ConversationRow
     depth: int = 0  # how many of the conversations that it was forked from are listed above it
 
 
-def as_tree(conversations: Sequence[ConversationRow]) -> list[Branch]:
+def as_tree(conversations: Sequence[ConversationRow]) -> list[ForkRow]:
     """Puts each fork under its origin. The family that was used last comes first."""
     by_id = {row.conversation_id: row for row in conversations}
     children: dict[str, list[ConversationRow]] = defaultdict(list)
@@ -37,21 +37,21 @@ def as_tree(conversations: Sequence[ConversationRow]) -> list[Branch]:
             origin = None if row.forked_from in lineage else by_id.get(row.forked_from)
             children[origin.conversation_id if origin else ""].append(row)
             row = origin or row
-    tree, to_visit = [], [Branch(row) for row in reversed(children[""])]
+    tree, to_visit = [], [ForkRow(row) for row in reversed(children[""])]
     while to_visit:
         tree.append(branch := to_visit.pop())
         forks = children[branch.conversation.conversation_id]
-        to_visit += [Branch(row, branch.depth + 1) for row in reversed(forks)]
+        to_visit += [ForkRow(row, branch.depth + 1) for row in reversed(forks)]
     return tree
 
 
-class ResumePicker(SearchPicker[Branch]):
+class ResumePicker(SearchPicker[ForkRow]):
     PLACEHOLDER = "Search names and everything that was said"
 
     def __init__(self, open_id: str, then: Callable[[], None] | None = None) -> None:
         self._open_id, self._then = open_id, then
         self._in_content: list[ConversationRow] = []
-        self._all: list[Branch] = []
+        self._all: list[ForkRow] = []
         super().__init__("Resume a conversation")
 
     def search(self, query: str) -> None:
@@ -70,10 +70,10 @@ class ResumePicker(SearchPicker[Branch]):
                     max(self._all, key=lambda branch: branch.conversation.modified)
                 )
 
-    def words_of(self, row: Branch) -> str:
+    def words_of(self, row: ForkRow) -> str:
         return f"{row.conversation.name} {row.conversation.title} {row.conversation.conversation_id}"
 
-    def matches(self, typed: str) -> list[Branch]:
+    def matches(self, typed: str) -> list[ForkRow]:
         """Lists a match of the name first, then those of the title, then those of the content."""
         query = typed.strip()
         if not query:
@@ -83,9 +83,9 @@ class ResumePicker(SearchPicker[Branch]):
         listed = {row.conversation_id for row in rows}
         if query == self.answered:
             rows += [row for row in self._in_content if row.conversation_id not in listed]
-        return [Branch(row) for row in rows]
+        return [ForkRow(row) for row in rows]
 
-    def draw(self, row: Branch, width: int) -> Content:
+    def draw(self, row: ForkRow, width: int) -> Content:
         conversation, depth = row
         facts = [
             one_line(app_of(self).home.shorten(Path(conversation.project)), 40)
@@ -106,7 +106,7 @@ class ResumePicker(SearchPicker[Branch]):
             title = excerpt_around(self.typed, conversation.excerpt, room).stylize_before("$text-muted")
         return spread(left + title, right, width)
 
-    def chosen(self, row: Branch) -> None:
+    def chosen(self, row: ForkRow) -> None:
         self.send(ResumeConversation(row.conversation.conversation_id))
         if self._then:
             self._then()
