@@ -15,6 +15,7 @@ from tests.support.engine import SUMMARY, asks_for_summary, write_config
 from tests.support.model_server import say
 
 COMPLETE = ("message_added", "reply_finished", "tool_finished", "compacted")
+RUNGS = {"spill", "snip", "summary"}
 
 
 def run_and_kill(project, arguments, chance):
@@ -42,6 +43,11 @@ def run_and_kill(project, arguments, chance):
     return [event for event in told if event["type"] in COMPLETE and event.get("committed", True)]
 
 
+def rungs_reached(shown):
+    methods = {event["method"] for event in shown if event["type"] == "compacted"}
+    return methods | {"spill" for event in shown if event.get("spill")}
+
+
 @pytest.mark.parametrize(
     "kills", [3, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(3_000)])]
 )
@@ -61,13 +67,15 @@ def test_after_kill_9_a_resume_has_all_that_was_shown(start, server, project, ki
     server.respond = work
     write_config(server.settings(), permission_mode="bypassPermissions")
     shown = []
-    for number in range(kills):
+    # How far a run gets before its kill varies, so go on until every rung has been reached.
+    for number in range(kills + 12):
+        if number >= kills and rungs_reached(shown) >= RUNGS:
+            break
         shown += run_and_kill(project, ["-c"] * bool(number), chance)
 
     server.respond = lambda received: SUMMARY if asks_for_summary(received) else "Done."
     engine = start(continue_latest=True)
     history = iter(json.loads(msgspec.json.encode(engine.last(events.ConversationOpened).history)))
     assert all(event in history for event in shown)
-    assert {event["method"] for event in shown if event["type"] == "compacted"} >= {"snip", "summary"}
-    assert any(event.get("spill") for event in shown)
+    assert rungs_reached(shown) >= RUNGS
     engine.finish()
