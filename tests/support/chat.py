@@ -3,15 +3,10 @@
 from difflib import unified_diff
 from pathlib import Path
 
-import pytest
-
 from swifty_tui.protocol import commands
 from swifty_tui.protocol import events as ev
 from swifty_tui.protocol.values import ContextItem, FileRestore, ItemMark, RewindPoint, Spill
 from swifty_tui.tools.builtin import label_call
-
-# How many examples a fuzz test tries.
-LENGTHS = [60, pytest.param(5000, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])]
 
 REPLY = """\
 ## What was wrong

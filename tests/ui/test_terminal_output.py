@@ -10,7 +10,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from swifty_tui.ui.terminal_output import Painter
-from tests.support.chat import LENGTHS
+from tests.support.fuzzing import LENGTHS
 
 WIDTH, HEIGHT = 24, 8
 STYLES = [Style.parse(style) for style in ("none", "red", "on blue", "bold green on blue", "reverse red")]
