@@ -1,6 +1,8 @@
 """The conversations under ~/.swifty/sessions: starting, finding, reopening and copying them."""
 
+import json
 import mmap
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -14,13 +16,14 @@ from swifty_tui.base.paths import Home, main_checkout, write_private
 from swifty_tui.base.text import first_line, valid_unicode
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import FORMAT, Entry, Header, Named, UserMessage
-from swifty_tui.conversation.log import DamagedError, InUseError, Log, StorageError
+from swifty_tui.conversation.log import DamagedError, InUseError, Log, StorageError, is_blank
 from swifty_tui.conversation.outputs import Outputs
 from swifty_tui.conversation.repair import read_line, repair
 from swifty_tui.conversation.search import excerpt_in_log
 from swifty_tui.protocol.values import ConversationRow
 
 DATE_CHARS = len("2000-01-01-")
+FORK_SUFFIX = re.compile(r" \(fork(?: (\d{1,9}))?\)$")
 
 
 def start_conversation(project: Path, home: Home, inside: Conversation | None = None) -> Conversation:
@@ -59,8 +62,14 @@ def fork_conversation(conversation: Conversation, before_item: int | None = None
     data = b"".join(conversation.log.read().splitlines(keepends=True)[:before_item])
     fork = _open_copy(data, conversation.project, conversation.outputs.home)
     if name := conversation.ledger.name:
-        fork.append(Named(f"{name} (fork)"))
+        fork.append(Named(_name_of_fork(name)))
     return fork
+
+
+def _name_of_fork(name: str) -> str:
+    if earlier := FORK_SUFFIX.search(name):
+        return f"{name[: earlier.start()]} (fork {int(earlier[1] or 1) + 1})"
+    return f"{name} (fork)"
 
 
 def list_conversations(project: Path | None, home: Home, query: str = "") -> Iterator[ConversationRow]:
@@ -69,8 +78,8 @@ def list_conversations(project: Path | None, home: Home, query: str = "") -> Ite
     for path in sorted(all_logs(home), key=_modified, reverse=True):
         # A damaged file must not hide the others.
         with suppress(OSError, ValueError), path.open("rb") as file:
-            header = read_line(file.readline())
-            if not isinstance(header, Header) or (here and not _same_repository(header, here)):
+            header = _first_header(path, file, here)
+            if not header or (here and not _same_repository(header, here)):
                 continue
             if not (row := _row(path, file, header)):
                 continue
@@ -117,6 +126,20 @@ def _header(conversation_id: str, project: Path) -> Header:
         fingerprint = str(root.stat().st_ino)
         fingerprint += f":{(root / '.git/description').stat().st_mtime_ns}"
     return Header(FORMAT, conversation_id, valid_unicode(str(project)), valid_unicode(str(root)), fingerprint)
+
+
+def _first_header(path: Path, file: BinaryIO, here: Header | None) -> Header | None:
+    """Reads a log's header. Without one, a log belongs here if its start still names this project."""
+    lines = (line for line in file if not is_blank(line))
+    if isinstance(header := read_line(first := next(lines, b"")), Header):
+        return header
+    start = (first + next(lines, b"")).decode(errors="replace")  # the system prompt names it too
+    file.seek(0)
+    if here and re.search(
+        re.escape(json.dumps(here.project, ensure_ascii=False)[1:-1]) + r'(?:"| \()', start
+    ):
+        return replace(here, conversation_id=id_of(path))
+    return None
 
 
 def _same_repository(header: Header, here: Header) -> bool:

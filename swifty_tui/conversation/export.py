@@ -9,6 +9,7 @@ import msgspec
 
 from swifty_tui.base.masking import mask_likely_secrets
 from swifty_tui.base.paths import Home, write_private
+from swifty_tui.base.terminal_codes import without_codes
 from swifty_tui.base.text import format_tokens
 from swifty_tui.conversation.conversation import Conversation, Timeline
 from swifty_tui.conversation.log import StorageError
@@ -16,8 +17,6 @@ from swifty_tui.conversation.narration import Narrator
 from swifty_tui.protocol.events import Compacted, Event, MessageAdded, ReplyFinished, ToolFinished
 
 SPEAKERS = {"continuation": "Swifty, to the model", "shell": "You, in the shell"}
-# Colours, cursor movements, titles and links; then any other control character but a tab or a line end.
-ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def export(
@@ -32,20 +31,26 @@ def export(
     sections = [f"# Conversation {conversation.ledger.name or conversation.id}", *told(conversation.timeline)]
     for branch in reversed(conversation.left_branches()):
         sections += ["# Set aside by a rewind", *told(branch.entries)]
-    data = mask_likely_secrets(mask(ESCAPES.sub("", "\n\n".join(sections) + "\n"))).encode()
-    if not name:
-        path = home.swifty / "exports" / f"{conversation.log.path.stem}.md"
-        write_private(path, data)
-        return path
-    path = project / home.expand(name)
-    if path.is_dir():
+    data = mask_likely_secrets(mask(without_codes("\n\n".join(sections) + "\n"))).encode()
+    path = project / home.expand(name) if name else home.swifty / "exports"
+    if not name or os.path.isdir(path):  # noqa: PTH112 (it may be too long)
         path /= f"{conversation.log.path.stem}.md"
     try:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(data)
+        (_write_new if name else write_private)(path, data)
     except OSError as error:
         raise StorageError(f"Cannot export to {home.shorten(path)}: {error.strerror}.") from error
     return path
+
+
+def _write_new(path: Path, data: bytes) -> None:
+    """Overwrites nothing, and leaves no half of a file in the way of the next try."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+    except OSError:
+        path.unlink()
+        raise
 
 
 def _sections(event: Event) -> Iterator[str]:
@@ -69,5 +74,6 @@ def _sections(event: Event) -> Iterator[str]:
 
 
 def _fenced(text: str, language: str = "") -> str:
+    text = without_codes(text)  # first, since backticks on both sides of a code could end the fence
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

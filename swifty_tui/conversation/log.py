@@ -51,7 +51,11 @@ class Log:
             self._file = self._open()
             with self.path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
-                    if not line.endswith(b"\n") or (is_blank(line) and is_blank(lines.read())):
+                    if not line.endswith(b"\n"):
+                        if not _is_json(line := line.rstrip(b"\0")):
+                            break
+                        self._held_back = b"\n"  # all that it lacks, as after an editor has saved the file
+                    elif is_blank(line) and is_blank(lines.read()):
                         break
                     yield self._decode(number, line)
                     self._size += len(line)
@@ -85,7 +89,7 @@ class Log:
 
     def read(self) -> bytes:
         """Returns all that has been appended."""
-        return self.path.read_bytes()[: self._size] if self._size else self._held_back
+        return (self.path.read_bytes()[: self._size] if self._size else b"") + self._held_back
 
     def close(self) -> None:
         if self._file:
@@ -138,6 +142,14 @@ def is_open(path: Path) -> bool:
         except BlockingIOError:
             return True
     return False
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        msgspec.json.decode(line.lstrip(b"\0"), type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def is_blank(data: bytes) -> bool:

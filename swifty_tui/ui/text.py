@@ -2,6 +2,8 @@
 
 import re
 
+from swifty_tui.base.terminal_codes import CONTROLS, without_codes
+
 DONE = "✓"
 RAN = "•"  # for a command whose exit status says nothing
 FAILED = "×"
@@ -19,20 +21,10 @@ UNFOLDED = "▾"
 BAR = "▌"
 POINTER = "›"
 
-# Controls other than tab and newline, lone surrogates, and the marks that reorder or break a line.
-_CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-_CODES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|\x1b[ -/]*[0-~]"
-    rf"|[{_CONTROLS}]"
-)
-_UNSEEN = re.compile(rf"[{_CONTROLS}\xad\u061c\u200b\u200e\u200f\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_UNSEEN = re.compile(rf"[{CONTROLS}\xad\u061c\u200b\u200e\u200f\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 
 
-def plain(text: str) -> str:
-    """Strips escape sequences and control codes. Tabs and line ends stay."""
-    return _CODES.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+plain = without_codes
 
 
 def visible(text: str) -> str:

@@ -1,6 +1,7 @@
 """Names, forks, branches, searches and pruning, with no engine."""
 
 import os
+import resource
 import subprocess
 
 import pytest
@@ -102,13 +103,34 @@ def test_find_reaches_into_saved_outputs_and_behind_a_summary(context, monkeypat
 
 
 def test_an_export_is_private_masked_and_plain(context, project):
-    add_turn(context, "My key is hunter2hunter2.", output="\x1b[31mred\x1b[0m \x1b]0;title\a\x1bc\x9b")
+    codes = "\x1b(B\x1b[m \x1b]0;title\a\x1bc\x9b\x1bP1$r\x1b\\\u202e"
+    add_turn(context, "My key is hunter2hunter2.", output=f"\x1b[31mred{codes}``\x1b[m` end")
     path = export(
         context.conversation, project, scratch_home(), "out.md", lambda text: text.replace("hunter2", "*")
     )
     text = path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
-    assert "\nred c\n" in text and "hunter2" not in text
+    assert "\n````\nred ``` end\n````\n" in text and "hunter2" not in text
+
+
+def test_an_export_that_finds_no_room_leaves_no_part_of_a_file(context, project):
+    add_turn(context, "One.")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+    try:
+        with pytest.raises(StorageError, match="Cannot export"):
+            export(context.conversation, project, scratch_home(), "out.md", str)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not (project / "out.md").exists()
+
+
+def test_forks_of_forks_are_numbered(context):
+    add_turn(context, "One.")
+    (conversation := context.conversation).append(entries.Named("Tax"))
+    for name in ("Tax (fork)", "Tax (fork 2)", "Tax (fork 3)"):
+        (conversation := archive.fork_conversation(conversation)).log.close()
+        assert conversation.ledger.name == name
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Logs that a crash, a disk or an editor has damaged."""
 
 import pytest
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from swifty_tui.context.snip import markers
 from swifty_tui.conversation import archive, entries
 from swifty_tui.conversation.narration import Narrator
+from swifty_tui.conversation.repair import LOST_PROMPT
 from tests.support.conversations import add_turn, open_context, prose
+from tests.support.fuzzing import fuzz, lengths
 from tests.support.home import scratch_home
 
 
@@ -44,6 +45,9 @@ def test_nothing_but_blanks_at_the_end_opens_in_place(log, project, end):
         (8, lambda line: line[:30] + b"\n", "Left out: line 9."),
         (7, lambda line: b"\0" * 9 + line[9:], "Left out: lines 8, 9."),
         (0, lambda line: b"?\n", "Left out: line 1."),
+        (0, lambda line: b"\n" + line, "No entry was lost."),
+        (-2, lambda line: line[:-1], "No entry was lost."),
+        (4, lambda line: line[:200] + b"\xe9" + line[200:], "No entry was lost."),
     ],
 )
 def test_what_is_intact_opens_in_a_copy_and_the_rest_is_named(log, project, line, damage, named):
@@ -57,10 +61,33 @@ def test_what_is_intact_opens_in_a_copy_and_the_rest_is_named(log, project, line
     assert copy.view.summary
 
 
+@pytest.mark.parametrize("end", [b"", b"\0\0\0"])
+def test_a_last_entry_that_lacks_only_its_line_end_is_kept(log, project, end):
+    log.write_bytes((data := log.read_bytes())[:-1] + end)
+    conversation = resume(log, project)
+    assert conversation.log.read() == data
+    conversation.append(entries.Named("Tax"))
+    conversation.log.close()
+    assert log.read_bytes().startswith(data + b'{"type":"named"')
+
+
+@pytest.mark.parametrize("start", [b"\n", b"x", b"\xef\xbb\xbf", b"junk\n"])
+def test_a_log_whose_start_is_damaged_is_listed_in_its_own_project_only(log, project, start):
+    log.write_bytes(start + log.read_bytes())
+    assert [row.title for row in archive.list_conversations(project, scratch_home())] == ["Prompt 0."]
+    assert not list(archive.list_conversations(project.with_name(project.name[:-1]), scratch_home()))
+
+
+def test_a_lost_first_message_has_a_stand_in_since_providers_want_one(log, project):
+    log.write_bytes(log.read_bytes().replace(b'"Prompt 0."', b'"Prompt 0.'))
+    (copy := resume(log, project)).log.close()
+    assert copy.view.live[0].message.text == LOST_PROMPT and copy.view.summary
+
+
 HARMS = st.lists(
     st.tuples(
-        st.integers(1, 25),
-        st.sampled_from(["lose", "double", "swap", "cut", "zero", "junk"]),
+        st.integers(0, 25),
+        st.sampled_from(["lose", "double", "swap", "cut", "zero", "junk", "join", "flip"]),
         st.binary(max_size=9),
     ),
     min_size=1,
@@ -68,21 +95,23 @@ HARMS = st.lists(
 )
 
 
-def test_whatever_happens_to_its_lines_a_log_opens_and_goes_on(log, project):
+@pytest.mark.parametrize("examples", lengths(80, 3000))
+def test_whatever_happens_to_its_lines_a_log_opens_and_goes_on(log, project, examples):
     original = log.read_bytes().splitlines(keepends=True)
 
-    @settings(max_examples=80, deadline=None, suppress_health_check=list(HealthCheck))
-    @given(HARMS)
+    @fuzz(examples, HARMS)
     def check(harms):
         lines = list(original)
         for at, harm, junk in harms:
-            line = lines[(at := at % (len(lines) - 1) or 1)]
+            line = lines[(at := at % (len(lines) - 1))]
             lines[at : at + 2] = {
                 "lose": [lines[at + 1]],
                 "double": [line, line, lines[at + 1]],
                 "swap": [lines[at + 1], line],
                 "cut": [line[: len(line) // 2], lines[at + 1]],
                 "zero": [b"\0" * len(line), lines[at + 1]],
+                "join": [line[:-1], lines[at + 1]],
+                "flip": [line[:-40] + junk + line[-39:], lines[at + 1]],
                 "junk": [junk + b"\n", line, lines[at + 1]],
             }[harm]
         log.write_bytes(b"".join(lines))
@@ -93,8 +122,7 @@ def test_whatever_happens_to_its_lines_a_log_opens_and_goes_on(log, project):
         (again := resume(conversation.log.path, project)).log.close()
         assert again.view.pairs_are_whole and not again.damage
         assert again.view.live == conversation.view.live
-
-    check()
+        assert again.view.live[0].message.role == "user"
 
 
 def test_a_log_of_format_1_says_format_2_once_something_is_appended(log, project):
