@@ -13,6 +13,7 @@ NEAT_BELOW_LINES = 400
 LONG_LINE_BYTES = 2_000  # of a longer line, only the change and AROUND_BYTES on each side are shown
 AROUND_BYTES = 200
 MAX_CHANGE_BYTES = 50_000
+SHARED_RUN_BYTES = 1_000
 ELISION = "[…]".encode()
 WORD_BYTES = (string.ascii_letters + string.digits + "_-+/=.").encode()
 
@@ -52,9 +53,27 @@ def _changed_parts(lines: Lines, others: Lines) -> Iterator[bytes]:
         else:
             head = _shared_start(line, other)
             tail = _shared_start(line[head:][::-1], other[head:][::-1])
-            start = _clipped(line[:head][::-1], AROUND_BYTES, ELISION[::-1])[::-1]
-            middle = _clipped(line[head : len(line) - tail], MAX_CHANGE_BYTES)
-            yield start + middle + _clipped(line[len(line) - tail :], AROUND_BYTES)
+            middle = _without_shared_runs(line[head : len(line) - tail], other[head : len(other) - tail])
+            yield _end_of(line[:head]) + middle + _clipped(line[len(line) - tail :], AROUND_BYTES)
+
+
+def _without_shared_runs(text: bytes, other: bytes) -> bytes:
+    """Leaves out the long stretches between changes."""
+    shown, done, at, other_at = b"", 0, 0, 0
+    while at + SHARED_RUN_BYTES <= len(text) and len(shown) + at - done < MAX_CHANGE_BYTES:
+        found = other.find(text[at : at + SHARED_RUN_BYTES], other_at, other_at + MAX_CHANGE_BYTES)
+        if found < 0:
+            at += SHARED_RUN_BYTES // 2
+            continue
+        run = text[at : at + _shared_start(text[at:], other[found:])]
+        shown += text[done:at] + run[:AROUND_BYTES].rstrip(WORD_BYTES) + _end_of(run)
+        done = at = at + len(run)
+        other_at = found + len(run)
+    return _clipped(shown + text[done:], MAX_CHANGE_BYTES)
+
+
+def _end_of(text: bytes) -> bytes:
+    return _clipped(text[::-1], AROUND_BYTES, ELISION[::-1])[::-1]
 
 
 def _shared_start(one: bytes, other: bytes) -> int:

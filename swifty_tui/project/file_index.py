@@ -106,7 +106,7 @@ def index_paths(paths: Iterable[str]) -> list[PathBlock]:
     blocks = []
     while part := list(islice(ordered, BLOCK_PATHS)):
         names = [path[path.rfind("/", 0, -1) + 1 :] for path in part]
-        blocks.append(PathBlock(part, _as_text(names), _as_text(part)))
+        blocks.append(PathBlock(part, _searchable(names), _searchable(part)))
     return blocks
 
 
@@ -149,5 +149,5 @@ def _search(blocks: Sequence[PathBlock], pattern: re.Pattern[str], by_name: bool
             yield block.paths[text.count("\n", 0, match.end()) - 1]
 
 
-def _as_text(entries: Sequence[str]) -> str:
+def _searchable(entries: Sequence[str]) -> str:
     return "\n".join(["", *entries, ""]).casefold()

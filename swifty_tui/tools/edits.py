@@ -1,11 +1,12 @@
 """Exact replacement of text in a file's bytes, and what to say when the text is not there."""
 
+import bisect
 import codecs
 import difflib
 import io
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -61,11 +62,10 @@ def apply_edits(data: bytes, edits: Sequence[Edit]) -> tuple[bytes, str]:
     return data, ", ".join(done)
 
 
-def find_once(data: bytes, text: str) -> re.Match[bytes] | None:
-    """Returns the match of `text` if there is exactly one."""
-    pattern = re.compile(_any_line_ends(text, data))
-    first = pattern.search(data)
-    return first if first and not _occurs_again(first) else None
+def find_once(data: bytes, text: str) -> slice | None:
+    """Returns the place of `text` if it has exactly one."""
+    places = list(itertools.islice(_places(data, text), 2))
+    return places[0] if len(places) == 1 else None
 
 
 def copied_line_numbers(text: str, data: bytes) -> set[int]:
@@ -77,7 +77,7 @@ def copied_line_numbers(text: str, data: bytes) -> set[int]:
 
 def _without_line_numbers(edit: Edit, data: bytes) -> Edit:
     numbers = copied_line_numbers(edit.old_string, data)
-    if not numbers or re.search(_any_line_ends(edit.old_string, data), data):
+    if not numbers or any(_places(data, edit.old_string)):
         return edit
 
     def cleaned(text: str) -> str:
@@ -90,18 +90,18 @@ def _encoded(text: str) -> bytes:
     return text.replace("\r\n", "\n").encode()
 
 
-def _any_line_ends(text: str, data: bytes) -> bytes:
-    """Returns an expression for `text` in which a line break matches the LF and CRLF of `data` alike."""
-    # Plain text is found in linear time, so only a file with both kinds gets a real expression.
-    crlf = data.count(b"\r\n")
-    line_end = b"\n" if not crlf else b"\r\n" if crlf == data.count(b"\n") else rb"\r?\n"
-    return line_end.join(map(re.escape, _encoded(text).split(b"\n")))
-
-
-def _occurs_again(match: re.Match[bytes]) -> bool:
-    return bool(
-        match.string and match.re.search(match.string, match.start() + 1 + match[0].startswith(b"\r\n"))
-    )
+def _places(
+    data: bytes, text: str, start: int = 0, whole_lines: bool = False, overlapping: bool = True
+) -> Iterator[slice]:
+    """Finds `text` in linear time, which no regular expression does. Its line breaks match LF and CRLF."""
+    pieces = data.split(b"\r\n")
+    shortened = list(itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))  # where each CRLF ends
+    lead, wanted = b"\n" * whole_lines, _encoded(text)
+    searched, needle = lead + b"\n".join(pieces), lead + wanted
+    at = start - data.count(b"\r\n", 0, start)
+    while (at := searched.find(needle, at)) >= 0:
+        yield slice(*(edge + bisect.bisect_right(shortened, edge) for edge in (at, at + len(wanted))))
+        at += 1 if overlapping else len(wanted) or 1
 
 
 def _replace(data: bytes, edit: Edit) -> tuple[bytes, str]:
@@ -113,12 +113,15 @@ def _replace(data: bytes, edit: Edit) -> tuple[bytes, str]:
             "old_string is empty. To add text, give a line of the file as old_string, and that "
             "line with the added text as new_string."
         )
-    pattern = re.compile(_any_line_ends(edit.old_string, data))
-    first = _search(pattern, data, 0, edit)
-    if not edit.replace_all and _occurs_again(first):
-        raise _ambiguous(first, "Add text around it, or set replace_all.")
-    after, count = pattern.subn(lambda match: _with_line_ends(match, old, new), data)
-    return after, f"{count:,} replacements" if count > 1 else f"edited at line {_line_of(data, first)}"
+    places = _places(data, edit.old_string, overlapping=not edit.replace_all)
+    first = _first(places, data, edit, "" if edit.replace_all else "Add text around it, or set replace_all.")
+    pieces, done = [], 0
+    for place in itertools.chain([first], places):
+        pieces += [data[done : place.start], _with_line_ends(data, place, old, new)]
+        done = place.stop
+    count = len(pieces) // 2
+    words = f"{count:,} replacements" if count > 1 else f"edited at line {_line_of(data, first)}"
+    return b"".join([*pieces, data[done:]]), words
 
 
 def _replace_lines(data: bytes, hunk: Edit, start: int) -> tuple[bytes, str, int]:
@@ -129,47 +132,43 @@ def _replace_lines(data: bytes, hunk: Edit, start: int) -> tuple[bytes, str, int
     added_end = b"" if data[-1:] in b"\n" else b"\r\n" if b"\r\n" in data else b"\n"
     data += added_end
     for header in hunk.below or ():
-        if not (
-            line := re.compile(rb"(?m)^[ \t]*+" + _any_line_ends(header, data) + rb".*\n").search(data, start)
-        ):
+        if not (line := re.compile(rb"(?m)^[ \t]*+%b.*\n" % re.escape(header.encode())).search(data, start)):
             raise ToolError(f"No line starts with {header!r} below the earlier changes.")
         start = line.start() if hunk.old_string.lstrip().startswith(header) else line.end()
-    anywhere = hunk.old_string or hunk.below
-    pattern = re.compile(rb"(?m)^" + _any_line_ends(hunk.old_string, data) if anywhere else rb"\Z")
-    match = _search(pattern, data, start, hunk)
-    if hunk.old_string and not hunk.below and _occurs_again(match):
-        raise _ambiguous(match, "Add lines around it.")
-    head = data[: match.start()] + _with_line_ends(
-        match, _encoded(hunk.old_string), _encoded(hunk.new_string)
+    if hunk.old_string or hunk.below:
+        places = _places(data, hunk.old_string, start, whole_lines=True)
+        place = _first(places, data, hunk, "" if hunk.below else "Add lines around it.")
+    else:
+        place = slice(len(data), len(data))
+    head = data[: place.start] + _with_line_ends(
+        data, place, _encoded(hunk.old_string), _encoded(hunk.new_string)
     )
-    after = (head + data[match.end() :]).removesuffix(added_end)
-    return mark + after, f"edited at line {_line_of(data, match)}", len(head)
+    after = (head + data[place.stop :]).removesuffix(added_end)
+    return mark + after, f"edited at line {_line_of(data, place)}", len(head)
 
 
-def _search(pattern: re.Pattern[bytes], data: bytes, start: int, edit: Edit) -> re.Match[bytes]:
-    if match := pattern.search(data, start):
-        return match
-    raise ToolError("old_string is not in the file. " + _hint(data, edit.old_string))
+def _first(places: Iterator[slice], data: bytes, edit: Edit, advice: str) -> slice:
+    """Takes the first place. If there is `advice` on how to single one out, it must be the only one."""
+    if not (first := next(places, None)):
+        raise ToolError("old_string is not in the file. " + _hint(data, edit.old_string))
+    if advice and (others := list(itertools.islice(places, 9))):
+        lines = ", ".join(str(_line_of(data, place)) for place in (first, *others))
+        raise ToolError(f"old_string occurs more than once (lines {lines}). {advice}")
+    return first
 
 
-def _ambiguous(first: re.Match[bytes], advice: str) -> ToolError:
-    matches = itertools.islice(first.re.finditer(first.string, first.start()), 10)
-    lines = ", ".join(str(_line_of(first.string, match)) for match in matches)
-    return ToolError(f"old_string occurs more than once (lines {lines}). {advice}")
+def _line_of(data: bytes, place: slice) -> int:
+    return data.count(b"\n", 0, place.start) + 1
 
 
-def _line_of(data: bytes, match: re.Match[bytes]) -> int:
-    return data.count(b"\n", 0, match.start()) + 1
-
-
-def _with_line_ends(match: re.Match[bytes], old: bytes, new: bytes) -> bytes:
+def _with_line_ends(data: bytes, place: slice, old: bytes, new: bytes) -> bytes:
     """Returns `new` with LF or CRLF: unchanged lines keep their own, and new ones follow their neighbours."""
     if b"\n" not in new:
         return new
-    data, found = match.string, io.BytesIO(match[0]).readlines()
+    found = io.BytesIO(data[place]).readlines()
     lines = io.BytesIO(new).readlines()
     head, tail = shared_ends(io.BytesIO(old).readlines(), lines)
-    nearest = data.find(b"\n", match.start(), match.end() + 10_000)
+    nearest = data.find(b"\n", place.start, place.stop + 10_000)
     if nearest < 0:
         nearest = data.find(b"\n", 0, 10_000)
     middle = b"".join(lines[head : len(lines) - tail])

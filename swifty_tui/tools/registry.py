@@ -9,7 +9,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolSpec
 from swifty_tui.tools.arguments import CALL_TOOL, check_arguments, parse_arguments, unwrap
 from swifty_tui.tools.deferred.announcement import BUILT_IN
-from swifty_tui.tools.deferred.tool_search import DeferredTools, ToolSearch, ToolSource, did_you_mean
+from swifty_tui.tools.deferred.tool_search import DeferredTools, ToolSearch, ToolSource, suggest_tools
 from swifty_tui.tools.interface import Tool, clean
 
 PATCH_TOOL = "apply_patch"  # Swifty has no such tool: a patch that can be read becomes other calls
@@ -89,7 +89,7 @@ class ToolRegistry:
         if name == PATCH_TOOL:
             raise ToolError(BAD_PATCH)
         listed = ", ".join(spec.name for spec in self.always_loaded)
-        hint = did_you_mean(name, [*self._core, *deferred]) or f" The tools are {listed}."
+        hint = suggest_tools(name, [*self._core, *deferred]) or f" The tools are {listed}."
         raise ToolError(f"There is no tool named {name!r}.{hint}")
 
     def _deferred_now(self) -> DeferredTools:

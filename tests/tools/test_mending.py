@@ -1,15 +1,16 @@
 import json
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import Completion, ToolCall
 from swifty_tui.tools.builtin import built_in_tools
 from swifty_tui.tools.builtin.read import ReadFile
+from swifty_tui.tools.mending.patches import calls_for_patch
 from swifty_tui.tools.mending.replies import mend_reply, unrun_call_note
 from swifty_tui.tools.mending.text_calls import broken_call_name, find_text_calls
+from tests.support.fuzzing import fuzz, lengths
 from tests.support.mcp_harness import Session, plain_server
 from tests.support.tools import Workbench
 
@@ -102,21 +103,29 @@ def test_other_json_and_half_a_call_are_an_answer(registry, text):
 PIECES = [*AS_TEXT, *'{}[]",:\n', "```", "<tool_call>", "<function=a>", "<parameter=a>", "\\ud83d", "NaN"]
 
 
-@settings(max_examples=300)
-@given(
-    st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text("abc .", min_size=1).filter(str.strip)
-)
-def test_no_text_breaks_the_search_and_words_in_front_stop_any_call(text, words):
-    find_text_calls(text)
-    broken_call_name(text)
-    found = find_text_calls(f"{words}\n{text}")
-    assert not (found and found.alone)
+@pytest.mark.parametrize("examples", lengths(300, 20_000))
+def test_no_text_breaks_the_search_and_words_in_front_stop_any_call(examples):
+    @fuzz(
+        examples,
+        st.lists(st.sampled_from(PIECES), max_size=6).map("".join),
+        st.text("abc .", min_size=1).filter(str.strip),
+    )
+    def check(text, words):
+        find_text_calls(text)
+        broken_call_name(text)
+        found = find_text_calls(f"{words}\n{text}")
+        assert not (found and found.alone)
 
 
-@given(st.dictionaries(st.text(max_size=5), st.text() | st.sampled_from(PIECES) | st.integers(), max_size=3))
-def test_any_arguments_come_through_unchanged(arguments):
-    text = f"<tool_call>{json.dumps({'name': 'T', 'arguments': arguments})}</tool_call>"
-    assert find_text_calls(text).calls == (("T", arguments),)
+@pytest.mark.parametrize("examples", lengths(100, 20_000))
+def test_any_arguments_come_through_unchanged(examples):
+    @fuzz(
+        examples,
+        st.dictionaries(st.text(max_size=5), st.text() | st.sampled_from(PIECES) | st.integers(), max_size=3),
+    )
+    def check(arguments):
+        text = f"<tool_call>{json.dumps({'name': 'T', 'arguments': arguments})}</tool_call>"
+        assert find_text_calls(text).calls == (("T", arguments),)
 
 
 EDITED = {"file_path": "a", "old_string": "x", "new_string": "y"}
@@ -258,3 +267,11 @@ def test_a_patch_after_cd_is_for_that_folder(registry):
     patch = "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"
     reply = calling("shell", {"command": f"cd web && apply_patch <<EOF\n{patch}\nEOF"})
     assert calls_of(reply, registry) == [("WriteFile", {"file_path": "web/a", "content": "x\n"})]
+
+
+@pytest.mark.parametrize("quote", ["'\"'\"'", "'\\''"])
+def test_a_patch_in_single_quotes_keeps_its_own_quotes(quote):
+    command = f"apply_patch '*** Begin Patch\n*** Add File: a\n+it{quote}s\n*** End Patch'"
+    written = ("WriteFile", {"file_path": "a", "content": "it's\n"})
+    assert calls_for_patch(("Bash", {"command": command})) == [written]
+    assert calls_for_patch(("Bash", {"command": f"{command}; echo 'done'"})) == []

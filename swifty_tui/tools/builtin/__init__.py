@@ -52,9 +52,8 @@ def label_call(name: str, arguments: Mapping[str, Any], project: Path) -> CallLa
         path = "." if given == str(project) else given.removeprefix(f"{project}/")
         arguments = {**arguments, traits.path: path}
     if not isinstance(subject := traits.subject(arguments), str):
-        subject = ", ".join(f"{key}: {_as_text(value)}" for key, value in arguments.items())
+        subject = ", ".join(
+            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in arguments.items()
+        )
     return CallLabel(traits.kind, subject[:SUBJECT_CHARS], path)
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

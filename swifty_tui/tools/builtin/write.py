@@ -165,8 +165,8 @@ class _File:
         if not context.may_read(self.path):
             raise ToolError(f"Nothing was changed, because {why}. Read it with ReadFile first.")
         line = 1
-        if content.count(b"\n") > lines and (match := find_once(content, near)):
-            line = max(1, content.count(b"\n", 0, match.start()) - LINES_ABOVE)
+        if content.count(b"\n") > lines and (place := find_once(content, near)):
+            line = max(1, content.count(b"\n", 0, place.start) - LINES_ABOVE)
         # Half the usual room, so that the page and the words around it are never spilled.
         smaller = replace(context, max_chars=context.max_chars // 2, max_tokens=context.max_tokens // 2)
 

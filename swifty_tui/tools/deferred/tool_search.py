@@ -59,7 +59,7 @@ def bare_name(name: str) -> str:
     return name.split("__", 2)[-1] if name.startswith("mcp__") else name
 
 
-def did_you_mean(name: str, names: Iterable[str]) -> str:
+def suggest_tools(name: str, names: Iterable[str]) -> str:
     by_key = {known.casefold(): known for known in names}
     key = clean(name[:200]).casefold()
     close = [known for known in by_key if bare_name(known) == bare_name(key)]
@@ -163,7 +163,7 @@ class ToolSearch:
             return f"{name} is always loaded: call it directly."
         return (
             self._source.refusal(name)
-            or f"There is no tool named {name}.{did_you_mean(name, deferred.tools)}"
+            or f"There is no tool named {name}.{suggest_tools(name, deferred.tools)}"
         )
 
     def _no_match(self, deferred: DeferredTools) -> str:

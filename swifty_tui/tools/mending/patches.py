@@ -12,6 +12,9 @@ BEGIN, END = "*** Begin Patch", "*** End Patch"
 FILE_HEADER = re.compile(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n")
 MOVE = re.compile(r"\*\*\* Move to: (.+)\n")
 LINE_NUMBERS = re.compile(r"^ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")
+# shlex would take time with the square of a patch's length.
+QUOTED_QUOTE = re.compile(r"""'(?:"'"|\\')'""")
+QUOTED = re.compile(rf"apply_patch '(?P<patch>(?:[^']++|{QUOTED_QUOTE.pattern})*+)'\s*+")
 HERE_DOCUMENT = re.compile(
     r"""\s*+(?:cd\ ++(?P<folder>[\w./-]++)\ *+&&\ *+)?
     apply_?patch\ *+<<\ *+(?P<quote>['"]?)(?P<end>\w++)(?P=quote)\ *+\n
@@ -31,9 +34,8 @@ def calls_for_patch(call: Call) -> list[Call]:
             return _parse(text, "")
         if name == "Bash" and (document := HERE_DOCUMENT.fullmatch(text)):
             return _parse(document["patch"], document["folder"] or "")
-        if name == "Bash" and text.startswith("apply_patch '"):
-            _, patch = shlex.split(text)
-            return _parse(patch, "")
+        if name == "Bash" and (quoted := QUOTED.fullmatch(text)):
+            return _parse(QUOTED_QUOTE.sub("'", quoted["patch"]), "")
     except ValueError:
         pass  # the call stays as it is, and its error names the right tool
     return []
