@@ -22,6 +22,7 @@ from swifty_tui.ui.themes import DEFAULT_THEME, SHIPPED, chosen_theme, load_them
 from swifty_tui.ui.typing_guard import TypingGuard
 
 LEFT_INTERRUPTED = "The turn of the conversation that you left was interrupted. /resume goes back to it."
+INTERRUPTING = ("interrupt", "cancel")
 
 
 class SwiftyApp(LinkedApp, inherit_bindings=False):
@@ -114,6 +115,8 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         event = as_typed(event)
+        if isinstance(event, events.Key) and self.controls.keymap.action_of.get(event.key) in INTERRUPTING:
+            self.main.prompt.editor.stop_waiting_for_clipboard()
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
         elif self.guard.catches(event):

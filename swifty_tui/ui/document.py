@@ -1,7 +1,7 @@
 """Text and diffs put together for a `BlockView`, which draws only the rows on screen."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate, islice
 
@@ -17,13 +17,13 @@ from swifty_tui.ui.text import visible
 class Passage:
     """One block, whose rows `draw` makes once for each width."""
 
-    def __init__(self, draw: Callable[[int], list[Line]]) -> None:
+    def __init__(self, draw: Callable[[int], Sequence[Line]]) -> None:
         self._draw = lru_cache(maxsize=2)(draw)
 
     def __len__(self) -> int:
         return 1
 
-    def rows(self, index: int, width: int) -> list[Line]:
+    def rows(self, index: int, width: int) -> Sequence[Line]:
         return self._draw(width)
 
 
@@ -68,7 +68,7 @@ class Document:
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def rows(self, index: int, width: int) -> list[Line]:
+    def rows(self, index: int, width: int) -> Sequence[Line]:
         part = bisect_right(self._starts, index) - 1
         return self._parts[part].rows(index - self._starts[part], width)
 

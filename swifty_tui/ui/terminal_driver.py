@@ -16,7 +16,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.events import Event
 from textual.message import Message
 
-from swifty_tui.ui.terminal_input import InputParser
+from swifty_tui.ui.terminal_input import InputParser, join_bursts
 
 POLL_SECONDS = 0.05
 # Kitty's flags 1 and 4 report a shortcut with its Latin key, and leave typed text as it is. The reset
@@ -71,7 +71,7 @@ class TerminalDriver(LinuxDriver):
         self.app.post_message(message)  # Textual would start a task for each key
 
     def _deliver(self, received: list[Event]) -> None:
-        for event in received:
+        for event in join_bursts(received):
             self.process_message(event)
 
     def run_input_thread(self) -> None:

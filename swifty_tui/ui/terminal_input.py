@@ -7,6 +7,7 @@ keys, and takes seconds over a large paste. Its tables of keys and its mouse dec
 import re
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 
 from textual import events
 
@@ -16,6 +17,8 @@ ESC = "\x1b"
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 # How long to wait for the rest of something, in seconds.
 ESCAPE_WAIT, SEQUENCE_WAIT, PASTE_WAIT = 0.05, 0.5, 5.0
+# More keys at once than anyone types; and pieces short enough for the prompt not to fold them.
+BURST_KEYS, BURST_PIECE_CHARS = 100, 1000
 
 _UNFINISHED = re.compile(r"\x1b(?:\x1b?[\[O]?|\[(?:\[|M.{0,2}|[0-?]{0,65536}[ -/]{0,8}))", re.DOTALL)
 _TOKEN = re.compile(
@@ -138,6 +141,21 @@ class InputParser:
         else:
             keys = self._table.keys_for(f"\x1b[{code}{report['final']}") if code <= 0xFFFF else []
         yield from (_named_key(key.key, modifiers) for key in keys if code)
+
+
+def join_bursts(received: list[events.Event]) -> Iterator[events.Event]:
+    """Turns a flood of letters, as from a terminal that does not mark pastes, into pastes for any field."""
+    for are_letters, group in groupby(received, key=lambda event: bool(_letter_of(event))):
+        run = list(group)
+        if are_letters and len(run) > BURST_KEYS:
+            for start in range(0, len(run), BURST_PIECE_CHARS):
+                yield events.Paste("".join(map(_letter_of, run[start : start + BURST_PIECE_CHARS])))
+        else:
+            yield from run
+
+
+def _letter_of(event: events.Event) -> str:
+    return event.character or "" if isinstance(event, events.Key) and event.is_printable else ""
 
 
 def _character(number: str | None) -> str:

@@ -166,3 +166,17 @@ async def test_a_password_is_hidden_also_in_what_is_said_about_it():
         assert "hunter2" not in ui.text()
         await ui.press("ctrl+e", "2", "2", "enter", "enter")
         assert ui.backend.commands == [commands.AnswerForm(1, "accept", {"token": "hunter222"})]
+
+
+async def test_a_servers_pattern_is_left_to_the_server_since_it_could_run_for_ever():
+    schema = {"properties": {"name": {"type": "string", "pattern": "^(a+)+$", "default": "a" * 64 + "!"}}}
+    async with drive(whole_app(READY, events.FormRequested(1, "db", "Name it", schema))) as ui:
+        await ui.read("Name it")
+        await ui.click_on("Send")
+        assert ui.backend.commands == [commands.AnswerForm(1, "accept", {"name": "a" * 64 + "!"})]
+
+
+async def test_a_plan_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
+    monkeypatch.setattr("swifty_tui.ui.chat.markdown.Markdown.feed", lambda *_: [][0])
+    async with drive(whole_app(READY, events.PlanProposed(1, "1. **Add** tax", ("default",)))) as ui:
+        await ui.see("1. **Add** tax")

@@ -163,6 +163,19 @@ def test_ctrl_v_pastes_an_image_or_text_or_says_why_not(home):
     assert (saved.read_bytes(), saved.stat().st_mode & 0o777) == (image, 0o600)
 
 
+def test_ctrl_c_does_not_wait_for_a_clipboard_that_hangs(home):
+    path = desktop(home, xclip='touch "$HOME/asked"; while [ ! -e "$HOME/done" ]; do sleep 0.1; done')
+    patient = CHILD.replace("main()", "import swifty_tui.ui.clipboard as c; c.TIMEOUT_SECONDS = 100; main()")
+    with PtyApp(home, (sys.executable, "-c", patient), PATH=path, DISPLAY="stand-in") as app:
+        app.see("my-model")
+        app.type("old\x16")
+        try:
+            app.until((home / "asked").exists)
+            assert app.send("\x03new") == "new"
+        finally:
+            (home / "done").touch()
+
+
 def test_a_link_longer_than_a_row_is_one_hyperlink(app):
     address = "https://example.test/" + "part/" * 50 + "end"
     app.type(f"\x1b[200~(see {address}).\x1b[201~\r")

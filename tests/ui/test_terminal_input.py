@@ -3,8 +3,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from textual import events
 
-from swifty_tui.ui.terminal_input import PASTE_END, PASTE_START, InputParser
-from tests.support.chat import LENGTHS
+from swifty_tui.ui.terminal_input import PASTE_END, PASTE_START, InputParser, join_bursts
+from tests.support.fuzzing import LENGTHS
 
 
 def read(*chunks):
@@ -85,3 +85,9 @@ def test_any_paste_arrives_whole_and_presses_no_key(examples):
         assert read(*(PASTE_START + text + PASTE_END)) == [f"paste:{text}"]
 
     check()
+
+
+def test_a_flood_of_letters_is_pasted_and_the_keys_around_it_stay_keys():
+    received = join_bursts(InputParser().feed("no\r" + "word " * 300 + "\x7fy"))
+    pastes = ["paste:" + "word " * 200, "paste:" + "word " * 100]
+    assert list(map(describe, received)) == ["n", "o", "<enter>", *pastes, "<backspace>", "y"]

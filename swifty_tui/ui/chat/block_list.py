@@ -1,6 +1,6 @@
 """Turns the engine's events into the blocks of a transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from swifty_tui.protocol import events
 from swifty_tui.ui.chat.blocks import (
@@ -50,7 +50,7 @@ class BlockList:
     def __getitem__(self, index: int) -> Block:
         return self._blocks[index]
 
-    def rows(self, index: int, width: int) -> list[Line]:
+    def rows(self, index: int, width: int) -> Sequence[Line]:
         return self._blocks[index].rows(width)
 
     @property

@@ -1,5 +1,6 @@
 """The blocks of a transcript, other than tool calls and the progress rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from swifty_tui.base.text import format_tokens
@@ -13,10 +14,11 @@ from swifty_tui.ui.chat.lines import (
     Line,
     Span,
     Spans,
+    Stack,
+    at_both_ends,
     clip,
     indent,
     join_with_dots,
-    spread,
     text_lines,
     width_of,
     wrap,
@@ -50,22 +52,22 @@ class Block:
     opened = False
     spaced = True  # has a blank row above
     folds = False
-    _cached: tuple[int, list[Line]] | None = None
+    _cached: tuple[int, Sequence[Line]] | None = None
 
-    def draw(self, width: int) -> list[Line]:
+    def draw(self, width: int) -> Sequence[Line]:
         raise NotImplementedError
 
     def source(self) -> str:
         """The block's content with no formatting."""
         return ""
 
-    def rows(self, width: int) -> list[Line]:
+    def rows(self, width: int) -> Sequence[Line]:
         if self._cached is None or self._cached[0] != width:
             try:
                 rows = self.draw(width)
             except Exception as error:  # a crash here would come back at every resume of the conversation
                 rows = _plain_rows(f"{self.source()}\n(shown as plain text: {type(error).__name__})", width)
-            self._cached = width, [BLANK, *rows] if rows and self.spaced else rows
+            self._cached = width, Stack([BLANK], rows) if rows and self.spaced else rows
         return self._cached[1]
 
     def changed(self) -> None:
@@ -88,7 +90,7 @@ class Block:
         return (Span(text, "accent" if self.mark and self.mark.pinned else "name", "view"),) if text else ()
 
     def marker_rows(self, width: int) -> list[Line]:
-        return [Line(gutter=spread((), spans, width))] if (spans := self.marker()) else []
+        return [Line(gutter=at_both_ends((), spans, width))] if (spans := self.marker()) else []
 
 
 def _plain_rows(text: str, width: int) -> list[Line]:
@@ -152,7 +154,7 @@ class MessageBlock(Block):
         for attachment in self.event.attachments:
             rows.append(Line(clip((Span(f"+ {one_line(attachment)}", "muted"),), width - 2), hang or gutter))
         if len(rows) == 1 and width_of((*gutter, *rows[0].spans, *self.marker())) + 2 <= width:
-            return [Line(spread(rows[0].spans, self.marker(), width - 2), gutter)]
+            return [Line(at_both_ends(rows[0].spans, self.marker(), width - 2), gutter)]
         return rows + self.marker_rows(width)
 
 
@@ -182,26 +184,22 @@ class ReplyBlock(Block):
     def source(self) -> str:
         return str(self.text)
 
-    def draw(self, width: int) -> list[Line]:
-        rows = self._draw_reasoning(width) if self.folds else []
-        rows += self.text.rows(width)
-        if self.lost and rows:
-            rows += wrap_text(LOST, width, "error", (Span(f"{FAILED} ", "error bold"),), indent(2))
+    def draw(self, width: int) -> Sequence[Line]:
+        said = Stack(self._draw_reasoning(width) if self.folds else [], self.text.rows(width))
+        notes = []
+        if self.lost and said:
+            notes = wrap_text(LOST, width, "error", (Span(f"{FAILED} ", "error bold"),), indent(2))
         elif self.interrupted and self.text:
-            rows.append(more_row("cut short", "", ()))
-        rows += self.marker_rows(width)
-        return rows
+            notes = [more_row("cut short", "", ())]
+        return Stack(said, notes, self.marker_rows(width))
 
-    def _draw_reasoning(self, width: int) -> list[Line]:
+    def _draw_reasoning(self, width: int) -> Sequence[Line]:
         thinking = not self.reasoning.finished and not self.text
         title = f"{UNFOLDED if self.opened else FOLDED} {'thinking' if thinking else 'thought'}  "
         head = (Span(title, "muted", "toggle"),)
         if self.opened:
-            rows = self.reasoning.rows(width - 2)
-            return [
-                Line(gutter=head),
-                *(Line(row.spans, _RAIL + row.gutter, "muted", row.wraps) for row in rows),
-            ]
+            rows = Stack(self.reasoning.rows(width - 2), gutter=_RAIL, fill="muted")
+            return Stack([Line(gutter=head)], rows)
         room = max(1, width - len(title))
         excerpt = one_line(self.reasoning.ending(room) if thinking else str(self.reasoning))
         return [Line(clip((Span(excerpt, "faint italic", "toggle"),), room), head)]
@@ -221,14 +219,14 @@ class AsideBlock(Block):
     def source(self) -> str:
         return f"{self.question}\n{self.answer}"
 
-    def draw(self, width: int) -> list[Line]:
+    def draw(self, width: int) -> Sequence[Line]:
         rail = (Span("┆ ", "faint"),)
         rows = wrap((Span("btw  ", "accent"), Span(one_line(self.question), "bold")), width, rail)
         if self.failed:
             return rows + wrap_text(f"{FAILED} {self.answer}", width, "error", rail)
-        rows += [row._replace(gutter=rail + row.gutter) for row in self.answer.rows(width - 2)]
         note = "not added to the conversation" if self.answer.finished else "answering… · esc interrupts"
-        return [*rows, Line(gutter=(*rail, Span(note, "faint")))]
+        answer = Stack(self.answer.rows(width - 2), [Line(gutter=(Span(note, "faint"),))], gutter=rail)
+        return Stack(rows, answer)
 
 
 class ChangesBlock(Block):
@@ -250,7 +248,7 @@ class ChangesBlock(Block):
             *total,
             Span(f"  {one_line(names)}", "muted"),
         )
-        return [Line(spread(left, (Span("/diff", "accent", "diff"),), width))]
+        return [Line(at_both_ends(left, (Span("/diff", "accent", "diff"),), width))]
 
 
 class NoticeBlock(Block):
@@ -315,6 +313,5 @@ class SummaryBlock(Block):
         rest = width - 4 - width_of(rows[-1].spans)
         rows[-1] = rows[-1]._replace(spans=(*rows[-1].spans, Span(" " + "─" * rest, "faint")))
         if self.opened:
-            summary = Markdown(self.text).rows(width - 2)
-            rows += [row._replace(gutter=_RAIL + row.gutter) for row in summary]
+            rows += Stack(Markdown(self.text).rows(width - 2), gutter=_RAIL)
         return rows

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # Past these, code is left plain: a lexer may take far more than linear time.
 MAX_LINE = 500
-MAX_LINES = 1000
+MAX_CHARS = 50_000
 
 _ROLES = {
     "Comment": "muted italic",
@@ -44,7 +44,7 @@ def highlight(lines: list[str], language: str) -> list[Spans]:
     if alias is None:
         return [(Span(line),) for line in lines]
     rows: list[list[Span]] = [[]]
-    code = "".join(f"{line}\n" if len(line) <= MAX_LINE else "\n" for line in lines[:MAX_LINES])
+    code = "".join(f"{line}\n" if len(line) <= MAX_LINE else "\n" for line in lines)[:MAX_CHARS]
     for _, token, value in _lexer(alias).get_tokens_unprocessed(code):
         role = _role(token)
         for n, text in enumerate(value.split("\n")):

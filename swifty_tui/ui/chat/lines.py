@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from rich.cells import cell_len, chop_cells
@@ -38,6 +38,31 @@ class Line(NamedTuple):
 
 BLANK = Line()
 DOT = Span(" · ", "faint")
+
+
+class Stack(Sequence[Line]):
+    """Rows on top of each other, with a gutter before them. None is copied, so a frame costs only its own."""
+
+    def __init__(self, *parts: Sequence[Line], gutter: Spans = (), fill: str = "") -> None:
+        self._parts = [(part, len(part)) for part in parts]
+        self._length = sum(length for _, length in self._parts)
+        self._gutter, self._fill = gutter, fill
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        at = range(self._length)[index]
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        for part, length in self._parts:
+            if at < length:
+                row = part[at]
+                break
+            at -= length
+        if self._gutter:
+            return Line(row.spans, self._gutter + row.gutter, self._fill or row.fill, row.wraps)
+        return row
 
 
 def width_of(spans: Iterable[Span]) -> int:
@@ -158,7 +183,7 @@ def clip(spans: Spans, cells: int) -> Spans:
     return (*next(split(spans, [chars_that_fit(Line(spans).text, cells - 1)])), Span("…", "muted"))
 
 
-def spread(left: Spans, right: Spans, cells: int) -> Spans:
+def at_both_ends(left: Spans, right: Spans, cells: int) -> Spans:
     """Puts `left` and `right` at the ends of one row, and shortens `left` if they do not fit."""
     if not (taken := width_of(right)):
         return clip(left, cells)

@@ -6,9 +6,10 @@ a code span or a link.
 """
 
 import re
+from collections.abc import Sequence
 
 from swifty_tui.ui.chat.inline import markup_continues, pieces
-from swifty_tui.ui.chat.lines import Line, Span, Spans, indent
+from swifty_tui.ui.chat.lines import Line, Span, Spans, Stack, indent
 from swifty_tui.ui.chat.markdown_parts import Fence, HorizontalRule, Part, Prose, Table, cells_of
 from swifty_tui.ui.text import plain
 
@@ -58,7 +59,7 @@ class Markdown:
             self.feed("\n")
         self._close()
 
-    def rows(self, width: int) -> list[Line]:
+    def rows(self, width: int) -> Sequence[Line]:
         if width != self._width:
             self._rows, self._drawn, self._width = [], 0, width
         # The last part may yet grow, or turn out to be a heading or the header of a table.
@@ -67,8 +68,8 @@ class Markdown:
             self._drawn += 1
         preview = self._preview(width)
         if self._parts and (preview or self._parts[-1] is not _GAP):
-            return self._rows + self._parts[-1].rows(width) + preview
-        return self._rows + preview
+            return Stack(self._rows, self._parts[-1].rows(width), preview)
+        return Stack(self._rows, preview)
 
     def _preview(self, width: int) -> list[Line]:
         line = _clean(self._unfinished)
@@ -211,7 +212,7 @@ class StreamedText:
     def ending(self, chars: int) -> str:
         return "".join(piece[-chars:] for piece in self._pieces[-chars:])[-chars:]
 
-    def rows(self, width: int) -> list[Line]:
+    def rows(self, width: int) -> Sequence[Line]:
         markdown, read = (self._markdown, self._read) if self._markdown else (Markdown(), 0)
         self._markdown = None  # if parsing fails half-way, the next draw must not go on from there
         markdown.feed("".join(self._pieces[read:]))

@@ -14,10 +14,11 @@ from swifty_tui.ui.chat.lines import (
     Line,
     Span,
     Spans,
+    Stack,
+    at_both_ends,
     clip,
     indent,
     join_with_dots,
-    spread,
     text_lines,
     width_of,
     wrap_text,
@@ -114,7 +115,7 @@ class ToolBlock(Block):
         if diff := self._parsed_diff():
             counts = (Span(" "), *diff.counts())
             left = clip(left, max(width // 3, width - width_of(counts + right) - 2)) + counts
-        return spread(left, right, width)
+        return at_both_ends(left, right, width)
 
     def _outcome(self) -> Spans:
         result = self.result
@@ -135,7 +136,7 @@ class ToolBlock(Block):
         if label.kind in ("edit", "todo", "plan") and self.result and not self.result.failed:
             return []
         for key, value in self.call.arguments.items():
-            text = _as_text(value)[:OPENED_CHARS]
+            text = _shown_argument(value)[:OPENED_CHARS]
             is_subject = text == label.subject or (label.path and text.endswith(label.path))
             if not is_subject or "\n" in text or len(text) > width // 2:
                 rows += wrap_text(f"{key}: {text}", width, "muted", indent(2), indent(4))
@@ -156,7 +157,7 @@ class ToolBlock(Block):
         return [rest, *rows[-PREVIEW_ROWS:]] if from_end else [*rows[:PREVIEW_ROWS], rest]
 
     def _plan(self, width: int) -> list[Line]:
-        rows = _markdown(_as_text(self.call.arguments.get("plan", "")), width)
+        rows = _markdown(_shown_argument(self.call.arguments.get("plan", "")), width)
         if self.opened or len(rows) <= PREVIEW_DIFF_LINES + 1:
             return rows
         return [*rows[:PREVIEW_DIFF_LINES], more_row("the rest of the plan", "toggle", _RAIL)]
@@ -237,7 +238,7 @@ class JobBlock(Block):
             Span(f"  {one_line(job.command)}", "soft"),
         )
         tail = _last_lines(self._tail, width, PREVIEW_ROWS if job.exit_status else LAST_LINES)
-        return [Line(spread(left, (_exit_status(job.exit_status),), width)), *tail]
+        return [Line(at_both_ends(left, (_exit_status(job.exit_status),), width)), *tail]
 
 
 def _exit_status(status: int | None) -> Span:
@@ -253,7 +254,7 @@ def _lines_in_all(text: str) -> str:
 
 
 def _markdown(text: str, width: int) -> list[Line]:
-    return [row._replace(gutter=_RAIL + row.gutter) for row in Markdown(text).rows(width - 4)]
+    return list(Stack(Markdown(text).rows(width - 4), gutter=_RAIL))
 
 
 def _file_lines(text: str, width: int) -> list[Line]:
@@ -269,7 +270,7 @@ def _file_lines(text: str, width: int) -> list[Line]:
     ]
 
 
-def _as_text(value: object) -> str:
+def _shown_argument(value: object) -> str:
     try:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     except RecursionError:

@@ -10,7 +10,7 @@ from swifty_tui.protocol.commands import ReadItem, Steer
 from swifty_tui.protocol.values import SteerAction
 from swifty_tui.ui.chat.block_list import BlockList
 from swifty_tui.ui.chat.blocks import Block, NoticeBlock, SummaryBlock
-from swifty_tui.ui.chat.lines import Line, Span, clip, spread
+from swifty_tui.ui.chat.lines import Line, Span, at_both_ends, clip
 from swifty_tui.ui.chat.progress import TICK
 from swifty_tui.ui.chat.view import WHEEL_ROWS, BlockView
 from swifty_tui.ui.chat.viewport import Position, Selection
@@ -211,7 +211,7 @@ class Transcript(BlockView):
         if not actions and not latest:
             return None
         width = self.viewport.width
-        return Line(gutter=spread(clip(tuple(actions), width), latest, width), fill="panel")
+        return Line(gutter=at_both_ends(clip(tuple(actions), width), latest, width), fill="panel")
 
     def action_block_key(self, key: str) -> None:
         if block := self._current():

@@ -6,7 +6,7 @@ sequence grows, and a block that changes height out of sight moves nothing.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice, takewhile
 from typing import NamedTuple, Protocol
 
@@ -16,7 +16,7 @@ from swifty_tui.ui.chat.lines import Line, Span, split
 class Blocks(Protocol):
     def __len__(self) -> int: ...
 
-    def rows(self, index: int, width: int) -> list[Line]:
+    def rows(self, index: int, width: int) -> Sequence[Line]:
         """Returns a block's rows, if any. It is called for every frame, so it should cache them."""
 
 
@@ -36,7 +36,7 @@ class Viewport:
         self.at_end = follows
         self._follows = follows
 
-    def rows(self, index: int) -> list[Line]:
+    def rows(self, index: int) -> Sequence[Line]:
         return self.blocks.rows(index, self.width)
 
     def walk(self, start: Position) -> Iterator[tuple[Position, Line]]:

@@ -100,6 +100,7 @@ class Editor(TextArea):
         self._warn = warn
         self._pastes = Pastes()
         self._typed: list[str] = []  # characters that wait to be inserted together
+        self._clipboard_read: asyncio.Task[None] | None = None
         self._killed: list[str] = []  # for ctrl+y, newest last
         self._this_key_did = self._previous_key_did = ""  # "kill", "yank" or nothing
 
@@ -183,7 +184,18 @@ class Editor(TextArea):
             self._type_soon(self._pastes.fold(text.replace("\r\n", "\n").replace("\r", "\n")))
 
     async def action_paste(self) -> None:  # type: ignore[override]
-        """Pastes from the desktop's clipboard. An image is saved, and mentioned by its path."""
+        """Pastes from the desktop's clipboard. Later keys wait for it, so that they stay in order."""
+        self._clipboard_read = asyncio.create_task(self._paste_clipboard())
+        await asyncio.wait([self._clipboard_read])
+        if not self._clipboard_read.cancelled():
+            self._clipboard_read.result()
+
+    def stop_waiting_for_clipboard(self) -> None:
+        if self._clipboard_read:
+            self._clipboard_read.cancel()
+
+    async def _paste_clipboard(self) -> None:
+        """An image is saved, and mentioned by its path."""
         from swifty_tui.ui.clipboard import paste_image, paste_text
 
         app = app_of(self)

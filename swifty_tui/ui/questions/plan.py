@@ -5,7 +5,7 @@ from typing import cast
 from swifty_tui.protocol.commands import AnswerPlan
 from swifty_tui.protocol.events import PlanProposed
 from swifty_tui.protocol.values import PermissionMode
-from swifty_tui.ui.chat.markdown import Markdown
+from swifty_tui.ui.chat.blocks import ReplyBlock
 from swifty_tui.ui.document import Passage
 from swifty_tui.ui.link import open_over
 from swifty_tui.ui.questions.box import Option, QuestionBox
@@ -22,6 +22,14 @@ MODE_REMARKS = {
 }
 
 
+def _drawn(plan: str) -> Passage:
+    """Draws a plan as a reply, which falls back to plain text: a resume would ask about it again."""
+    reply = ReplyBlock()
+    reply.spaced = False
+    reply.finish(-1, plan, "")
+    return Passage(reply.rows)
+
+
 class Plan(QuestionBox):
     TEXT_SHARE = 0.7
     ESCAPE = Hint("escape", "dismisses")
@@ -31,8 +39,7 @@ class Plan(QuestionBox):
         self._request = request
         self._plan = request.plan
         self._clean_context = False
-        text = Passage(Markdown(request.plan).rows)
-        super().__init__(request.question_id, "Carry out this plan?", text, self._options())
+        super().__init__(request.question_id, "Carry out this plan?", _drawn(request.plan), self._options())
 
     def _options(self) -> list[Option]:
         modes = self._request.modes
@@ -77,5 +84,5 @@ class Plan(QuestionBox):
         if plan is not None:
             self._plan = plan
             self.title = "Carry out this plan, as you edited it?"
-            self.text.show_blocks(Passage(Markdown(plan).rows))
+            self.text.show_blocks(_drawn(plan))
             self.menu.set_rows(self._options(), 0)

@@ -79,7 +79,7 @@ def _read_field(field: Widget, schema: Schema) -> Any:
         return field.selection
     assert isinstance(field, Input)
     if schema.get("type", "string") != "string":
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return json.loads(field.value, parse_constant=str)
     return field.value or None
 
@@ -166,14 +166,14 @@ class FormScreen(Dialog[None]):
 
     def _check(self, name: str, value: Any) -> str:
         from jsonschema import Draft202012Validator as Validator
+        from jsonschema import validators
         from referencing import Registry
 
         if value is None:
             return "a value is needed." if name in self._required else ""
-        # The empty registry keeps a server's "$ref" from being fetched.
-        validator = Validator(
-            self._schemas[name], format_checker=Validator.FORMAT_CHECKER, registry=Registry()
-        )
+        # A server's pattern could run for ever, and the empty registry keeps its "$ref" from being fetched.
+        lenient = validators.extend(Validator, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
+        validator = lenient(self._schemas[name], format_checker=Validator.FORMAT_CHECKER, registry=Registry())
         try:
             mistake = next((error.message for error in validator.iter_errors(value)), "")
         except Exception:  # the schema itself is broken, so the server has to be the judge

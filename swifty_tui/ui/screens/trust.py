@@ -58,6 +58,9 @@ class TrustScreen(Dialog[None]):
             event.stop()
             self.app.screen_stack[0].query_one("Editor").post_message(events.Key(event.key, event.character))
 
+    def on_paste(self, event: events.Paste) -> None:
+        self.app.screen_stack[0].query_one("Editor").post_message(events.Paste(event.text))
+
     def action_page(self, direction: int) -> None:
         self._list.page(direction)
 

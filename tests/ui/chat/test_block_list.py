@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from swifty_tui.protocol import events as ev
@@ -286,3 +288,19 @@ def test_an_opened_file_keeps_its_lines_aligned():
         "  │         # end",
         "  │ 102 f()",
     ]
+
+
+@pytest.mark.parametrize("streamed", [ev.TextStreamed, ev.ReasoningStreamed, ev.AsideStreamed])
+@pytest.mark.parametrize("start", ["", "```\n"])
+def test_a_frame_of_a_long_stream_does_not_copy_the_rows_so_far(streamed, start):
+    blocks = BlockList()
+    blocks.apply(streamed(start + "line\n" * 5_000))
+    blocks[1].opened = True
+    assert len(blocks.rows(1, 80)) > 5_000
+    tracemalloc.start()
+    try:
+        blocks.apply(streamed("more"))
+        assert "more" in [row.text for row in blocks.rows(1, 80)[-2:]]
+        assert tracemalloc.get_traced_memory()[1] < 20_000
+    finally:
+        tracemalloc.stop()

@@ -5,7 +5,6 @@ from difflib import unified_diff
 from itertools import groupby
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.color import ColorSystem
@@ -22,7 +21,8 @@ from swifty_tui.ui.chat.markdown import Markdown
 from swifty_tui.ui.chat.styles import RoleStyles
 from swifty_tui.ui.terminal_output import Painter
 from swifty_tui.ui.text import plain, visible
-from tests.support.chat import LENGTHS, call
+from tests.support.chat import call
+from tests.support.fuzzing import LENGTHS, fuzz
 
 pytestmark = pytest.mark.parametrize("examples", LENGTHS)
 
@@ -83,10 +83,6 @@ TEXTS = st.lists(st.sampled_from(ODD + MARKS + WORDS) | st.characters(), max_siz
 WIDTHS = st.integers(2, 90)
 
 
-def fuzz(examples, *strategies):
-    return lambda check: settings(max_examples=examples)(given(*strategies)(check))()
-
-
 def drawn_text(rows):
     return "".join(span.text for row in rows for span in (*row.gutter, *row.spans))
 
@@ -114,7 +110,7 @@ def test_markdown_is_the_same_however_it_is_streamed(examples, monkeypatch):
             streamed.feed(text[start : start + size])
             assert plain(shown := drawn_text(streamed.rows(width))) == shown
         streamed.finish()
-        assert streamed.rows(width) == Markdown(text).rows(width)
+        assert list(streamed.rows(width)) == list(Markdown(text).rows(width))
 
 
 def test_markdown_keeps_every_word(examples):

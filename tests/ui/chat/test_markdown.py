@@ -96,7 +96,7 @@ def test_any_way_of_streaming_draws_the_same_rows():
             markdown.feed(text[start : (start := start + generator.randint(1, 150))])
             markdown.rows(generator.choice((50, 50, 50, 9)))
         markdown.finish()
-        assert markdown.rows(50) == Markdown(text).rows(50)
+        assert list(markdown.rows(50)) == list(Markdown(text).rows(50))
 
 
 def test_a_growing_paragraph_is_not_parsed_from_its_start(monkeypatch):
