@@ -83,6 +83,7 @@ class Finder:
         self.problems: dict[str, None] = {}  # dictionaries, to keep each text once and in order
         self._unused: dict[tuple[str, Path], dict[str, None]] = {}
         self._listings: dict[Path, list[Path]] = {}
+        self._by_name: dict[Path, dict[str, list[Path]]] = {}
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -130,7 +131,11 @@ class Finder:
 
     def named(self, path: Path) -> list[Path]:
         """Returns the files that have this path, with their name in any letter case."""
-        return [each for each in self.entries(path.parent) if each.name.lower() == path.name.lower()]
+        if (by_name := self._by_name.get(path.parent)) is None:
+            by_name = self._by_name[path.parent] = {}
+            for each in self.entries(path.parent):
+                by_name.setdefault(each.name.lower(), []).append(each)
+        return by_name.get(path.name.lower(), [])
 
     def may_enter(self, found: FoundFile) -> bool:
         """Tells whether a file or a folder may be read, and warns if not."""
