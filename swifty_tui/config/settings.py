@@ -24,7 +24,7 @@ from swifty_tui.config.schema import (
     ServerSettings,
 )
 from swifty_tui.config.yaml_files import convert, record_fields
-from swifty_tui.config.yaml_nodes import Node
+from swifty_tui.config.yaml_nodes import NO_BREAK_SPACE, Node
 
 GROUPS = (FileSettings, CompactionSettings, HookSettings, SandboxSettings)
 # The shell expands these itself when they run, with proper quoting.
@@ -139,6 +139,8 @@ def _split(node: Node, kind: Any, keys: tuple[str, ...]) -> Iterator[Setting]:
 def _fault(name: str, value: Any) -> str | None:
     """Says what is wrong with a value that has the right type, or returns None."""
     match value:
+        case PermissionRule() if value.rule.startswith("Bash") and "\xa0" in value.rule:
+            return NO_BREAK_SPACE  # it would match no command, and so a deny rule would protect nothing
         case PermissionRule():
             try:
                 parse_rule(value.rule)

@@ -24,6 +24,7 @@ MAX_CHARS = 2 * MAX_BYTES
 
 NULLS = ("", "~", "null", "Null", "NULL")
 NOT_A_COMMENT = "'//' starts no comment here; remove the comment, or put the value in quotes"
+NO_BREAK_SPACE = "a no-break space, as web pages have them; retype it as a space"
 COLOUR = re.compile(rb": +#([0-9a-fA-F]{3}|[0-9a-fA-F]{6}|[0-9a-fA-F]{8}) *$")
 Value: TypeAlias = "str | list[Node] | dict[str, Node] | None"
 
@@ -124,7 +125,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, file: str) -> Config
     if "tab" in str(error.problem) or rest.startswith("\t"):
         cause = "a tab, where YAML allows only spaces"
     elif pasted := [at for at in (row - 1, row) if at >= 0 and "\xa0" in lines[at]]:
-        row, cause = pasted[0], "a no-break space, as web pages have them; retype it as a space"
+        row, cause = pasted[0], NO_BREAK_SPACE
     elif commented := [at for at in range(start, row + 1) if re.search(r"(?:^|[,{\[])\s*//", lines[at])]:
         row, cause = commented[0], NOT_A_COMMENT
     elif rest.startswith("```"):

@@ -144,6 +144,7 @@ def test_a_block_pasted_from_another_client_works(project, user_file, text):
             ":4: permissions: ",
         ),
         ("mcp_servers:\n  a:\n    command: npx,\n    args: [x]", ":4: a stray comma"),
+        ("permissions: [{rule: Bash(git\xa0push *), effect: deny}]", ":2: permissions: a no-break space"),
         ("mcp_servers:\n  a: {args: [x]}", ":3: mcp_servers.a: a server needs either a command or a url"),
         ("mcp_servers:\n  a: {command: x, type: sse}", ":3: mcp_servers.a: a server of type sse needs a url"),
         (
