@@ -32,8 +32,9 @@ def main(argv: list[str], home: Home, environment: Mapping[str, str]) -> int:
     for folder in sorted(home.outputs.glob("*/")):
         if folder.is_symlink() or folder.stat().st_mtime >= cutoff or folder.name in in_use:
             continue
-        if doomed := list(_deletable(folder, kept)):
-            total += (size := sum(map(_size, doomed)))
+        doomed = list(_deletable(folder, kept))
+        if size := sum(map(_size, doomed)):
+            total += size
             print(f"{format_bytes(size):>7}  {home.shorten(folder)}")
         for path in doomed if options.yes else ():
             _delete(path)
@@ -70,6 +71,7 @@ def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path], set[str
         if log.stat().st_mtime >= cutoff or is_open(log):
             in_use |= ids
             snapshots |= own_snapshots
+    files += home.outputs.glob("*/rewind*.backup")  # the user's own edits, which a rewind overwrote
     return in_use, {path for file in map(Path.resolve, files) for path in (file, *file.parents)}, snapshots
 
 

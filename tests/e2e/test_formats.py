@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from swifty_tui.cli.main import main
 from swifty_tui.conversation import entries
 from swifty_tui.protocol import commands, events
 
@@ -79,6 +80,14 @@ def test_format_1_gives_back_its_originals_and_files(released_home, start, proje
     engine.ask(commands.Rewind(first.item_id, conversation=True, files=True), events.PromptReturned)
     assert (project / "cart.py").read_text() == "total = 1\n"
     assert not (project / "notes.md").exists()
+
+
+def test_prune_keeps_the_edits_that_a_rewind_overwrote(released_home, home):
+    outputs = home / ".swifty/tool_results/77ef7c5e"
+    (outputs / "rewind_cart.py.x1.backup").write_text("mine")
+    assert main(["prune", "--older-than", "-1", "--yes"]) == 0
+    left = {path.name for path in outputs.rglob("*") if path.is_file()}
+    assert left == {"rewind.a5bhrprf.backup", "rewind_cart.py.x1.backup", "log.jsonl"}
 
 
 def test_format_1_opens_with_every_kind_of_entry(start, server, home):
