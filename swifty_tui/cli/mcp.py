@@ -121,11 +121,8 @@ def _configured(
     loaded = load_config(current_project(), home, environment, trust_project=trust_project)
     for warning in loaded.warnings:
         print(warning, file=sys.stderr)
-    if loaded.withheld:
-        print(
-            "This project is not trusted, so any servers of its own are left out (--trust-project).",
-            file=sys.stderr,
-        )
+    if any(line.startswith("mcp_servers.") for line in loaded.withheld):
+        print("This project is not trusted, so its servers are left out (--trust-project).", file=sys.stderr)
     return loaded.config.mcp_servers
 
 

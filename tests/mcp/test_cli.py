@@ -59,6 +59,12 @@ def test_an_untrusted_project_starts_nothing(project, capsys):
     assert (project / "ran").exists()
 
 
+def test_trust_is_not_mentioned_when_no_server_waits_for_it(project, capsys):
+    (project / ".swifty.yaml").write_text("verify: make test")
+    assert main(["mcp", "list"]) == 0
+    assert capsys.readouterr().err == ""
+
+
 def test_login_is_remembered(address, capsys):
     main(["mcp", "add", "private", f"{address}/private"])
     assert main(["mcp", "list"]) == 1
