@@ -57,10 +57,12 @@ def load_config(
     flags: dict[str, Any] | None = None,
     trust_project: bool = False,
     own_files_only: bool = False,
+    added_folders: Iterable[Path] = (),
 ) -> LoadedConfig:
     """Reads and merges all layers. A flag that is None was not given. Raises `ConfigError`.
 
     `own_files_only` skips other agents' files, which hold nothing that the first paint needs.
+    Of the settings in `added_folders`, only the deny and ask rules on paths are taken.
     """
     finder = Finder(project, home)
     layers = _Layers(finder, environment)
@@ -83,6 +85,8 @@ def load_config(
             finder.note(found, f"not trusted: {', '.join(dict.fromkeys(each.name for each in waiting))}")
         layers.add_file(_File(found, [setting for setting in settings if id(setting) not in held_back]))
 
+    for folder in added_folders:
+        layers.add_guards_of(folder)
     layers.add((setting, setting.value({})) for setting in _flag_settings(flags or {}))
     return LoadedConfig(
         config=layers.config(),
@@ -147,9 +151,22 @@ class _Layers:
         settings = [each for each in settings if each.has_variables or self._value(each, found) is not None]
         if found.replaced:
             self.finder.note(found, "all but its deny and ask rules: the worktree has its own copy")
-            rules = [each for each in settings if each.name == "permissions" and not each.has_variables]
-            settings = [each for each in rules if each.value({}).effect != "allow"]
+            settings = _guards(settings)
         return _File(found, settings)
+
+    def add_guards_of(self, added: Path) -> None:
+        """Takes the rules with which another project keeps its own files from a model."""
+        theirs = Finder(added, self.home)
+        read_already = self.finder.down_to(self.finder.project)
+        for folder in (each for each in theirs.down_to(added) if each not in read_already):
+            for found in theirs.in_folder(folder, "settings"):
+                if found.place.dialect in ("own", "claude settings"):
+                    self._add_guards(found)
+
+    def _add_guards(self, found: FoundFile) -> None:
+        self.finder.note(found, "all but its deny and ask rules on paths: it is an added folder's")
+        guards = self.finder.read(found, lambda _: _guards(self._parse(found))) or []
+        self.add_file(_File(found, [each for each in guards if _is_on_paths(each.value({}))]))
 
     def _parse(self, found: FoundFile) -> list[Setting]:
         data, file = read_small_file(found.path, self.home), self.home.shorten(found.path)
@@ -240,6 +257,17 @@ class _Layers:
     def config(self) -> Config:
         model = msgspec.structs.asdict(self.models[0])
         return msgspec.convert({**self.values, **model, "overridden_models": self.models[1:-1]}, Config)
+
+
+def _guards(settings: list[Setting]) -> list[Setting]:
+    """Returns the deny and ask rules, which need no trust."""
+    rules = [each for each in settings if each.name == "permissions" and not each.has_variables]
+    return [each for each in rules if each.value({}).effect != "allow"]
+
+
+def _is_on_paths(permission: PermissionRule) -> bool:
+    rule = parse_rule(permission.rule)
+    return rule.tool in PATH_TOOLS and rule.pattern != "*"
 
 
 def _is_strict(found: FoundFile) -> bool:

@@ -39,6 +39,19 @@ def test_a_worktree_cannot_drop_the_main_checkouts_rules(project, file, in_the_w
     assert is_denied(worktree, worktree / "private/a") and is_denied(worktree, project / "private/a")
 
 
+@pytest.mark.parametrize("file", RULES)
+def test_an_added_folder_keeps_its_files_back_and_changes_nothing_else(project, tmp_path, file):
+    added = tmp_path / "library"
+    write(added / file, RULES[file])
+    write(added / ".claude/settings.json", '{"permissions": {"deny": ["Bash(ls)", "Edit"]}}')
+    write(added / ".mcp.json", '{"mcpServers": {"s": {"command": "x"}}}')
+    config = load_config(project, added_folders=[added], trust_project=True).config
+    permissions = Permissions(project, scratch_home(), config.permissions, "default", [added])
+    paths = (added / "private/a", added / "public/a", project / "private/a")
+    assert [permissions.read(str(path)).effect for path in paths] == ["deny", "allow", "allow"]
+    assert all("private" in each.rule for each in config.permissions) and not config.mcp_servers
+
+
 def test_commands_from_above_run_where_they_were_written(project):
     write(
         project / ".swifty.yaml",

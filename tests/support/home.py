@@ -11,5 +11,5 @@ def scratch_home():
     return Home(Path.home())
 
 
-def load_config(project, flags=None, trust_project=False):
-    return load.load_config(project, scratch_home(), os.environ, flags, trust_project)
+def load_config(project, flags=None, trust_project=False, **options):
+    return load.load_config(project, scratch_home(), os.environ, flags, trust_project, **options)
