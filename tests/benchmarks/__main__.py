@@ -11,7 +11,7 @@ NAMES = (
     "checkpoints",
     "questions",
     "baseline",
-    "editor",
+    "features",
     "front_end",
     "transcript",
     "engine",
