@@ -1,14 +1,18 @@
 """Reads the arguments that a model wrote and holds them to a tool's schema."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.llm.interface import ToolCall, ToolSpec
 from swifty_tui.tools.interface import field, tool_spec
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 KINDS = {
     str: {"string"},
@@ -24,6 +28,7 @@ MAX_DEPTH = 64
 TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
 SHOWN_PROBLEMS = 5
 PROBLEM_CHARS = 300
+CACHED_VALIDATORS = 256
 
 
 # CallTool has no class. Its calls are unwrapped, so that rules, hooks and the screen see the real tool.
@@ -82,10 +87,10 @@ def check_arguments(arguments: dict[str, Any], spec: ToolSpec) -> dict[str, Any]
 
     # A call whose schema is broken, circular or in another document is left for its server to judge.
     try:
-        if not _is_checkable(spec.parameters):
+        if not (validator := _validator(json.dumps(spec.parameters))):
             return arguments
         mended: dict[str, Any] = _mend(arguments, spec.parameters, spec.parameters)
-        problems = _problems(mended, spec.parameters)
+        problems = _problems(mended, validator)
     except (Unresolvable, RecursionError):
         return arguments
     if unknown := _unknown_names(mended, spec.parameters):
@@ -194,24 +199,26 @@ def _mend(value: Any, schema: Any, root: Any) -> Any:
     }
 
 
-def _problems(arguments: dict[str, Any], schema: dict[str, Any]) -> list[str]:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
-    # Patterns are left to the server: they are in another regex dialect, and one could run for ever.
-    lenient = validators.extend(dialect, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
-    # An empty registry, since the default one would fetch a remote $ref.
-    errors = islice(lenient(schema, registry=Registry()).iter_errors(arguments), SHOWN_PROBLEMS)
+def _problems(arguments: dict[str, Any], validator: "Validator") -> list[str]:
     return [
         f"{error.json_path.removeprefix('$.')}: {error.message[-PROBLEM_CHARS:]}".removeprefix("$: ")
-        for error in errors
+        for error in islice(validator.iter_errors(arguments), SHOWN_PROBLEMS)
     ]
 
 
-def _is_checkable(schema: dict[str, Any]) -> bool:
+@functools.lru_cache(CACHED_VALIDATORS)
+def _validator(schema_json: str) -> "Validator | None":
+    """Returns the validator for a schema, or None if it cannot be used. Making one takes milliseconds."""
     from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
 
+    schema = json.loads(schema_json)
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     # jsonschema would run the patterns of patternProperties, even with that keyword switched off.
-    return '"patternProperties"' not in json.dumps(schema) and dialect(dialect.META_SCHEMA).is_valid(schema)
+    if '"patternProperties"' in schema_json or not dialect(dialect.META_SCHEMA).is_valid(schema):
+        return None
+    # Patterns are left to the server: they are in another regex dialect, and one could run for ever.
+    lenient = validators.extend(dialect, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
+    # An empty registry, since the default one would fetch a remote $ref.
+    validator: Validator = lenient(schema, registry=Registry())
+    return validator
