@@ -23,7 +23,10 @@ SWITCHES = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_MODE": "PRODUCTION",  # or it loads any .env above its install folder
     "MODEL_COST_MAP_MAX_SHRINK_RATIO": "0",  # or it refuses a table much smaller than its own
+    "MODEL_COST_MAP_MIN_MODEL_COUNT": "0",
 }
+# litellm is imported with this table. The first call then says which provider's models are needed.
+PLACEHOLDER_TABLE = b'{"placeholder": {"litellm_provider": "openai", "mode": "chat"}}'
 BYPASS_SWITCH = "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER"
 # litellm imports these only to re-export their functions.
 UNUSED_APIS = {
@@ -88,7 +91,7 @@ def _import_lean() -> Any:
             return _LaterImport(f"{importer}.{name}" if level else name)
         module: Any = real_import(name, globals, locals, fromlist, level)
         if importer == "litellm" and "load_model_cost_map_for_import" in (fromlist or ()):
-            installed = module.model_cost_inputs.install(_table_for(set()))
+            installed = module.model_cost_inputs.install(PLACEHOLDER_TABLE)
             module.load_model_cost_map_for_import = lambda _: module._rows_with_rules_set(installed)
         return module
 
@@ -188,6 +191,8 @@ def _patch(litellm: Any) -> None:
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True  # or it invents usage when the server sends none
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
+    # litellm prices each reply three times for its own logs. Swifty asks for the price once.
+    _module(".litellm_core_utils.litellm_logging").Logging.response_cost_calculator = lambda *_, **__: None
     _bypass_openai_sdk_with_our_client(litellm)
     _pass_client_to_responses_api()
     _keep_failed_finish_reasons()
