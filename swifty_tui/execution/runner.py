@@ -89,7 +89,8 @@ class CommandRunner:
         self._project, self._home, self._launch_environment = project, home, environment
         self._config, self._rules, self._mask, self._model_keys = config, rules, mask, model_keys
         self._layout = Layout(project, home, environment, config.sandbox, rules, temporary)
-        self._index = IndexStandIn(project)
+        self._own_folder = temporary.with_name("sandbox")  # not in /tmp, where a kill would leave it
+        self._index = IndexStandIn(project, self._own_folder)
         self._backend = find_backend(environment, project)
         self._probing: asyncio.Task[None] | None = None
         self._backend_works = False
@@ -174,7 +175,7 @@ class CommandRunner:
         return self._backend.read_only_prefix(self._layout.work_folders)
 
     async def _probe(self) -> None:
-        protection = await probe_sandbox(self._launch_environment, self._backend)
+        protection = await probe_sandbox(self._launch_environment, self._backend, self._own_folder)
         self._backend_works = protection.state == "on"
         try:
             if self._backend_works:

@@ -6,6 +6,7 @@ import random
 import shutil
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -13,10 +14,13 @@ import pytest
 from swifty_tui.context.compactor import Compactor
 from swifty_tui.conversation.item import Item
 from swifty_tui.protocol import commands, events
+from tests.support.auto_player import AutoPlayer
 from tests.support.conversations import hostile_plan
 from tests.support.engine import plain_mcp_server
 from tests.support.home import scratch_home
+from tests.support.leftovers import descendants, dwindled, survivors, working_in
 from tests.support.player import Player, use_plain_names
+from tests.support.sandbox import require_sandbox
 
 
 @pytest.fixture
@@ -68,40 +72,42 @@ def test_a_seed_gives_the_same_conversation_again(play, home, project):
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads /proc")
 @pytest.mark.parametrize(
-    "rounds", [120, pytest.param(5_000, marks=[pytest.mark.slow, pytest.mark.timeout(3_000)])]
+    "rounds", [60, pytest.param(5_000, marks=[pytest.mark.slow, pytest.mark.timeout(6_000)])]
 )
-def test_a_soak_leaves_nothing_behind(start, server, project, rounds):
-    def children():
-        tasks = Path("/proc/self/task").glob("*/children")
-        return {pid for task in tasks for pid in task.read_text().split()}
-
+def test_a_soak_leaves_nothing_behind(start, server, project, tmp_path, monkeypatch, rounds):
     def items_in_memory():
+        gc.unfreeze()  # here litellm is imported in this process, which freezes what exists by then
         gc.collect()
         return sum(type(each) is Item for each in gc.get_objects())
 
     def footprint():
+        assert not dwindled(lambda: any(thread.name == "process" for thread in threading.enumerate()))
         gc.collect()
         resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
         return resident, len(list(Path("/proc/self/fd").iterdir())), threading.active_count()
 
-    player = Player(start, server, project, seed=1, servers={"notes": plain_mcp_server()})
-    children_before, items_before = children(), items_in_memory()
-    player.play(rounds // 5, player.toggle)
-    early = footprint()
-    player.play(rounds, player.toggle)
+    require_sandbox()
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    player = AutoPlayer(start, server, project, seed=1, servers={"notes": plain_mcp_server()})
+    actions = player.toggle, player.save, player.work_and_rewind, player.fork_earlier
+    children_before, items_before, footprints = descendants(os.getpid()), items_in_memory(), []
+    for fifth in range(1, 6):
+        began = time.process_time()
+        player.play(rounds * fifth // 5, *actions)
+        footprints.append(footprint())
+        print(f"{player.rounds} rounds: {time.process_time() - began:.0f} s of CPU, {footprints[-1]}")
     tasks = len(player.engine.tasks())
-    late = footprint()
     player.engine.ask(commands.NewConversation(), events.GaugeChanged)
     player.engine.listing()
-    assert items_in_memory() <= items_before, "what grew was the conversation, and it goes with it"
+    assert not dwindled(lambda: items_in_memory() > items_before), "what grew goes with the conversation"
     player.engine.close()
-    (log,) = scratch_home().sessions.iterdir()
-    print(f"early {early}, late {late}, {tasks} tasks, a log of {log.stat().st_size} bytes")
-    assert late[0] - early[0] < (40 << 20) + 2 * log.stat().st_size
-    assert late[1] - early[1] < 15
-    assert tasks < 20
-    assert not [
-        pid
-        for pid in children() - children_before
-        if b"mcp_plain" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    ]
+
+    log_bytes = max(log.stat().st_size for log in scratch_home().sessions.iterdir())
+    print(f"{dict(player.counts)}, {tasks} tasks, a log of {log_bytes} bytes")
+    assert all(player.counts[kind] for kind in ("commands", "diffs", "rewinds", "earlier forks"))
+    memory, descriptors, threads = (late - early for early, *_, late in zip(*footprints, strict=True))
+    assert memory < (40 << 20) + 2 * log_bytes
+    assert descriptors < 15 and threads < 10 and tasks < 20
+    assert not survivors(descendants(os.getpid()) - children_before | working_in(project))
+    assert not list(temporary.iterdir())

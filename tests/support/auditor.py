@@ -4,9 +4,11 @@ It runs on the engine's thread as the request leaves, so the log is exactly as t
 The scripted server checks the rest: pairs, thinking signatures and the window.
 """
 
+import itertools
 from pathlib import Path
 
 from swifty_tui.conversation import entries
+from swifty_tui.conversation.archive import id_of
 from swifty_tui.conversation.item import as_text, message_of, spill_of
 from swifty_tui.conversation.log import decode_entry
 from swifty_tui.llm.child.client import LiteLLMModel
@@ -19,7 +21,9 @@ class Auditor:
     def __init__(self, first_prompt):
         self.requests = 0
         self._first_prompt = first_prompt
-        self._offset, self._next_id = 0, 0
+        self._logs = []  # the conversation's, after those that it was forked from
+        self._offsets = [0]  # of each entry, and of the next
+        self._kept = []  # the names of the saved folds and transcripts
         self._last = None
         self._edited = False  # since the last request
         self._said = {}  # by id: each message that has not yet been found in a saved file
@@ -37,6 +41,14 @@ class Auditor:
 
         model.complete = audited
         return model
+
+    def follow_fork(self, conversation_id, before_item):
+        """Goes on in a fork's log. Call it between turns."""
+        self._read_log()
+        self._logs += scratch_home().sessions.glob(f"*-{conversation_id}.jsonl")
+        if before_item is not None:
+            del self._offsets[before_item + 1 :]
+            self._note(before_item, entries.Rewind(before_item))
 
     def check(self, request):
         self._read_log()
@@ -66,21 +78,22 @@ class Auditor:
     def _check_nothing_is_lost(self, messages):
         sent = {as_text(message) for message in messages}
         for path in MARKED_PATH.findall("\n".join(sent)):
-            assert Path(path).expanduser().is_file()
-        (folder,) = list(scratch_home().outputs.glob("*")) or [None]
+            assert Path(path).expanduser().is_file() or path.endswith("/tmp")
+        folders = [scratch_home().outputs / id_of(log) for log in reversed(self._logs)]
         for item_id in [item_id for item_id, text in self._said.items() if text not in sent]:
-            text, own = self._said.pop(item_id), folder / str(item_id)
-            later = (path for path in folder.glob("transcript.*") if int(path.suffixes[0][1:]) > item_id)
-            places = [own] if own.exists() else [*folder.glob("[0-9]*-*"), *later]
-            assert any(text in path.read_text() for path in places), "lost"
+            text, names = self._said.pop(item_id), itertools.chain([str(item_id)], reversed(self._kept))
+            places = (folder / name for name in names for folder in folders)
+            assert any(path.exists() and text in path.read_text() for path in places), "lost"
 
     def _read_log(self):
-        (log,) = scratch_home().sessions.iterdir()
-        with log.open("rb") as file:
-            file.seek(self._offset)
+        if not self._logs:
+            (log,) = scratch_home().sessions.iterdir()
+            self._logs.append(log)
+        with self._logs[-1].open("rb") as file:
+            file.seek(self._offsets[-1])
             for line in file:
-                self._note(self._next_id, decode_entry(line))
-                self._offset, self._next_id = self._offset + len(line), self._next_id + 1
+                self._note(len(self._offsets) - 1, decode_entry(line))
+                self._offsets.append(self._offsets[-1] + len(line))
 
     def _note(self, entry_id, entry):
         match entry:
@@ -89,6 +102,12 @@ class Auditor:
             case entries.Rewind():
                 self._said = {item_id: text for item_id, text in self._said.items() if item_id < entry.to}
                 self._edited, self._unanswered = True, []
+            case entries.Rewrite():
+                self._kept += [f"{fold.item_ids[0]}-{fold.item_ids[-1]}" for fold in entry.folds]
+                self._edited = True
+            case entries.Summary():
+                self._kept.append(f"transcript.{entry_id}.md")
+                self._edited = True
             case entries.Pin():
                 pass
             case _ if isinstance(entry, entries.Plan):

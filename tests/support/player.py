@@ -110,7 +110,11 @@ class Player:
                 [self.turn, self.turn, self.cancel, self.switch, self.compact, self.steer, *actions]
             )()
             self.engine.listing()  # by its answer, all that was sent has been carried out
+            self.check()
             self.engine.forget()
+
+    def check(self):
+        """Is called after each of the user's actions."""
 
     def turn(self, text="Go on."):
         end = self.engine.turn(text)

@@ -6,13 +6,10 @@ index in which those files are marked to be skipped.
 
 import asyncio
 import dataclasses
-import shutil
-import tempfile
-import weakref
 from collections.abc import Mapping
 from pathlib import Path
 
-from swifty_tui.base.paths import git_folder, repository_root
+from swifty_tui.base.paths import git_folder, make_private_folder, repository_root
 from swifty_tui.execution.processes import SHELL
 from swifty_tui.execution.sandbox.policy import SandboxBackend, SandboxPolicy, is_inside
 from swifty_tui.execution.sandbox.probe import run_confined
@@ -27,10 +24,11 @@ GIT_INDEX_FILE=$copy git update-index --skip-worktree -z --stdin < "$copy.names"
 
 
 class IndexStandIn:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, folder: Path) -> None:
+        """`folder` is where the copy is kept."""
         self._root, self._git = repository_root(project), git_folder(project)
         self._made_for: object = None
-        self._folder = ""
+        self._folder = folder.resolve()
         self._stand_ins: dict[str, str] = {}
         self._lock = asyncio.Lock()
 
@@ -49,7 +47,7 @@ class IndexStandIn:
                 # Git may run programs that the repository names, so this too runs in the sandbox.
                 status = await run_confined(
                     backend,
-                    dataclasses.replace(policy, writable=(*policy.writable, self._folder)),
+                    dataclasses.replace(policy, writable=(*policy.writable, str(self._folder))),
                     [SHELL, "-c", MARK_SKIPPED, "mark", str(index), str(copy), *hidden],
                     cwd=self._root,
                     environment=environment,
@@ -62,9 +60,8 @@ class IndexStandIn:
 
     def _new_copy(self) -> Path:
         """Returns a free path for the copy. A running job keeps the one that it has."""
-        if not self._folder:
-            self._folder = str(Path(tempfile.mkdtemp(prefix="swifty-index-")).resolve())
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        copy = Path(self._folder, "index")
-        copy.unlink(missing_ok=True)
+        make_private_folder(self._folder)
+        copy = self._folder / "index"
+        for stale in (copy, copy.with_suffix(".lock")):  # a kill leaves git's lock
+            stale.unlink(missing_ok=True)
         return copy

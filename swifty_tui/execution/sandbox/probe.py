@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from swifty_tui.base.paths import make_private_folder
 from swifty_tui.base.text import last_line
 from swifty_tui.execution.processes import SHELL, Listener, find_program, run_program
 from swifty_tui.execution.sandbox.bubblewrap import Bubblewrap
@@ -58,12 +59,16 @@ async def run_confined(
         )
 
 
-async def probe_sandbox(environment: Mapping[str, str], backend: SandboxBackend | None = None) -> Protection:
-    """Says whether the sandbox works here, and if not, why."""
+async def probe_sandbox(
+    environment: Mapping[str, str], backend: SandboxBackend | None = None, parent: Path | None = None
+) -> Protection:
+    """Says whether the sandbox works here, and if not, why. Its files go in `parent`, or else in /tmp."""
     if not (backend := backend or find_backend(environment, Path.cwd())):
         return Protection("off", NOT_INSTALLED)
     try:
-        with tempfile.TemporaryDirectory(prefix="swifty-probe-") as folder:
+        if parent:
+            make_private_folder(parent)
+        with tempfile.TemporaryDirectory(prefix="swifty-probe-", dir=parent) as folder:
             fault = await _find_fault(backend, Path(folder).resolve(), environment)
     except OSError as error:
         fault = f"cannot start ({error})"
