@@ -39,11 +39,13 @@ async def run_program(
     on_errors: Listener | None = None,
     stdin: bytes = b"",
     spawn: Spawn = subprocess.Popen,
+    leaves_children: bool = True,
 ) -> int | None:
     """Returns the exit status, or None after a time-out. Raises `OSError` if it cannot start.
 
     Errors join the output unless `on_errors` is given. A time-out, a cancellation or an exception from a
     listener ends everything that the program started. Otherwise its children may run until Swifty exits.
+    Turn `leaves_children` off if none can outlive it: what seems left is then a zombie, not worth watching.
     """
     with _input_file(stdin) as source:
         process = spawn(
@@ -73,7 +75,7 @@ async def run_program(
         await group.end()
         raise
     finally:
-        group.release(pipes.detach())
+        group.release(pipes.detach(), leaves_children)
 
 
 def find_program(name: str, environment: Mapping[str, str], project: Path) -> str | None:
@@ -181,11 +183,11 @@ class _ProcessGroup:
     def _is_alive(self) -> bool:
         return not self._ended and signal_group(self._leader.pid, 0)
 
-    def release(self, pipes: list[IO[bytes]]) -> None:
+    def release(self, pipes: list[IO[bytes]], leaves_children: bool) -> None:
         """Closes the pipes and the watchdog, once no child is left."""
         for pipe in pipes:
             self._cleanup.enter_context(pipe)
-        if self._is_alive():
+        if leaves_children and self._is_alive():
             threading.Thread(target=self._discard_output, args=[pipes], name="process", daemon=True).start()
         else:
             self._cleanup.close()

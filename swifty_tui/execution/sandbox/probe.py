@@ -56,6 +56,7 @@ async def run_confined(
             timeout=timeout,
             on_output=on_output,
             spawn=spawn,
+            leaves_children=not isinstance(backend, Bubblewrap),
         )
 
 
