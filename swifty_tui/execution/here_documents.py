@@ -28,10 +28,12 @@ def as_redirection(line: str, operator: re.Match[str]) -> str | None:
     if not (rest := _REST_OF_LINE.match(line, operator.end())):
         return None
     delimiter = operator["single"] or operator["double"] or operator["escaped"] or operator["bare"]
+    if not re.compile(rf"\n\t*+{re.escape(delimiter)}(?:\n|\Z)").search(line, rest.end() - 1):
+        return None
     # If the delimiter has no quotes, the body is expanded, and a backslash joins two lines.
     rows = re.compile(r"(?:[^\\\n]|\\[\s\S])*+(?:\n|\Z)" if operator["bare"] else r".*+\n?")
     before = line[: operator.start()]
-    in_backticks = "`" in re.sub(r"\\.", "", before)
+    in_backticks = "`" in before and "`" in re.sub(r"\\.", "", before)
     body: list[str] = []
     for row in rows.finditer(line, rest.end()):
         text = row[0].replace("\\\n", "") if operator["bare"] else row[0]
@@ -40,10 +42,10 @@ def as_redirection(line: str, operator: re.Match[str]) -> str | None:
             expansions = list(_EXPANSION.finditer("".join(body))) if operator["bare"] else []
             if any(each["unknown"] for each in expansions):
                 return None
-            expanded = "".join(each["known"] or "" for each in expansions)
+            expanded = "".join(dict.fromkeys(each["known"] or "" for each in expansions))
             return f'{before}<"{expanded}"{rest[0]}{line[row.end() :]}'
         # Inside a substitution, its closing bracket or backtick can end the document early.
-        if ("(" in before and text.startswith(delimiter) and ")" in text) or (in_backticks and "`" in text):
+        if (text.startswith(delimiter) and ")" in text and "(" in before) or (in_backticks and "`" in text):
             return None
         body.append(text)
     return None

@@ -8,6 +8,7 @@ import functools
 import glob
 import itertools
 import re
+from collections.abc import Container
 from typing import TYPE_CHECKING, Literal
 
 from swifty_tui.base.record import Record
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 MAX_DEPTH = 100
-MAX_HERE_DOCUMENTS = 30  # the line is parsed again for each
+MAX_NODES = 12_000  # of the syntax tree. A command of plain words counts as one
+MAX_HERE_DOCUMENTS = 100
+MAX_FALSE_STARTS = 3  # each `<<` that only looks like a here-document costs another parse
 DEVICES = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
 _PIECE = re.compile(r"""(?s)'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)|[^'"\\]+|.""")
+_PLAIN_COMMAND = re.compile(r"[\w./-]++(?: [\w ./@%+:,=-]*+)?", re.ASCII)
 _EXPANDS = re.compile(r"`|\$[\w{(\[@*#?$!-]")
 _NOT_WORDS = frozenset({"variable_assignment", "file_redirect", "heredoc_redirect", "herestring_redirect"})
 _UNBROKEN = frozenset({"simple_expansion", "concatenation", "variable_assignment", "translated_string"})
@@ -66,6 +70,7 @@ class Script(Record):
     understood: bool
     leading_cds: int = 0  # how many `cd`s open the line and hold for all the rest of it
     is_chain: bool = False  # each command runs only if every `cd` before it has worked
+    is_whole: bool = True  # if not, it was too long or too deeply nested, and some commands are missing
 
 
 def _parser() -> "Parser":
@@ -78,33 +83,42 @@ def _parser() -> "Parser":
 
 @functools.lru_cache(maxsize=32)
 def parse(line: str) -> Script:
-    line, offsets = _without_here_documents(line)
-    source = line.encode(errors="replace")
-    root = _parser().parse(source).root_node
+    # A `<<` may be only part of a quoted text, a comment or a sum. The parse shows that, and is repeated.
+    false_starts: set[int] = set()
+    while True:
+        gives_up = len(false_starts) > MAX_FALSE_STARTS
+        changed, offsets = (line, {}) if gives_up else _without_here_documents(line, false_starts)
+        source = changed.encode(errors="replace")
+        root = _parser().parse(source).root_node
+        if not (false := [at for offset, at in offsets.items() if not _is_redirection(root, offset)]):
+            break
+        false_starts.add(false[0])
     reader = _Reader(source, offsets)
-    reader.visit(root, 0)
-    reader.check_gap(0, root.start_byte)
-    reader.check_gap(root.end_byte, len(source))
-    odd = root.has_error or re.search(r"[\0\r\v\f]", line)
-    understood = reader.understood and not odd and all(_is_redirection(root, at) for at in offsets)
+    reader.read(root)
+    understood = reader.understood and reader.is_whole and not root.has_error
     return Script(
-        tuple(reader.commands), tuple(reader.redirects), understood, _leading_cds(line), _is_chain(line)
+        tuple(reader.commands),
+        tuple(reader.redirects),
+        understood and not re.search(r"[\0\r\v\f]", changed),
+        _leading_cds(changed),
+        _is_chain(changed),
+        reader.is_whole,
     )
 
 
-def _without_here_documents(line: str) -> tuple[str, list[int]]:
-    """Turns each here-document into a redirection. Returns the new line and their offsets in bytes."""
-    offsets, at = [], 0
+def _without_here_documents(line: str, false_starts: set[int]) -> tuple[str, dict[int, int]]:
+    """Turns each here-document into a redirection.
+
+    Returns the new line, and the offset of each in bytes with that in characters.
+    """
+    offsets, at = {}, 0
     for _ in range(MAX_HERE_DOCUMENTS):
         if not (operator := here_documents.OPERATOR.search(line, at)):
             break
-        at = operator.start() + len("<<")
-        if changed := here_documents.as_redirection(line, operator):
-            offset = len(line[: operator.start()].encode(errors="replace"))
-            # The `<<` may be only part of a quoted text, a comment or a sum.
-            if _is_redirection(_parser().parse(changed.encode(errors="replace")).root_node, offset):
-                line = changed
-                offsets.append(offset)
+        start, at = operator.start(), operator.start() + len("<<")
+        if start not in false_starts and (changed := here_documents.as_redirection(line, operator)):
+            offsets[len(line[:start].encode(errors="replace"))] = start
+            line = changed
     return line, offsets
 
 
@@ -137,7 +151,9 @@ def _read_words(source: str) -> list[Word]:
 
 
 def read_word(source: str) -> Word:
-    text = pattern = bare = ""
+    if source.startswith(("$", "`")):
+        return Word(source, "dynamic")
+    pieces = []  # each as text, as a pattern, and with what is quoted left out
     for piece in _PIECE.finditer(source):
         if piece["double"] is not None and _EXPANDS.search(re.sub(r"(?s)\\.", "", piece["double"])):
             return Word(source, "dynamic")
@@ -145,23 +161,25 @@ def read_word(source: str) -> Word:
             value = piece[piece.lastgroup]
             if piece.lastgroup == "double":
                 value = re.sub(r'\\([$`"\\])|\\\n', r"\1", value)
-            text, pattern, bare = text + value, pattern + glob.escape(value), bare + "_"
+            pieces.append((value, glob.escape(value), "_"))
         else:
-            text, pattern, bare = text + piece[0], pattern + piece[0], bare + piece[0]
+            pieces.append((piece[0],) * 3)
+    text, pattern, bare = map("".join, zip(("", "", ""), *pieces, strict=True))
     if re.search(r"[$`(]|^~[^/]|=~", bare) or ("{" in bare and "}" in bare and re.search(r",|\.\.", bare)):
         return Word(source, "dynamic")
     if text.startswith("~") and not bare.startswith("~"):
         text, pattern = f"./{text}", f"./{pattern}"  # quoted, so not the home folder
-    return Word(text, "glob", pattern) if re.search(r"[*?]|\[.*]", bare) else Word(text)
+    is_glob = "*" in bare or "?" in bare or "]" in bare.partition("[")[2]
+    return Word(text, "glob", pattern) if is_glob else Word(text)
 
 
 class _Reader:
-    def __init__(self, source: bytes, here_documents_at: list[int]) -> None:
+    def __init__(self, source: bytes, here_documents_at: Container[int]) -> None:
         self._source = source
         self._here_documents_at = here_documents_at
         self.commands: list[SimpleCommand] = []
         self.redirects: list[Redirect] = []
-        self.understood = True
+        self.understood = self.is_whole = True
 
     def _text(self, node: "Node") -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
@@ -169,24 +187,36 @@ class _Reader:
     def _reject_if(self, reason: object) -> None:
         self.understood = self.understood and not reason
 
-    def check_gap(self, start: int, end: int) -> None:
+    def _check_gap(self, start: int, end: int) -> None:
         """Rejects text that the grammar skips and bash does not, such as a line break inside a word."""
         self._reject_if(self._source[start:end].replace(b" \\\n", b" ").strip(b" \t\n"))
 
-    def visit(self, node: "Node", depth: int) -> None:
-        if depth > MAX_DEPTH:
-            self.understood = False
-            return
-        self._take(node)
-        children = node.children
-        if node.type not in ("string", "heredoc_redirect"):
-            for left, right in itertools.pairwise(children):
-                self.check_gap(left.end_byte, right.start_byte)
-                self._reject_if(node.type in _UNBROKEN and left.end_byte != right.start_byte)
-        for child in children:
-            self.visit(child, depth + 1)
+    def read(self, root: "Node") -> None:
+        self._check_gap(0, root.start_byte)
+        self._check_gap(root.end_byte, len(self._source))
+        # Each node comes with those above it, since tree-sitter searches from the root for a parent.
+        waiting: list[tuple[Node, tuple[Node, ...]]] = [(root, ())]
+        room = MAX_NODES
+        while waiting:
+            node, above = waiting.pop()
+            kind = node.type
+            if kind == "command" and _PLAIN_COMMAND.fullmatch(text := self._text(node)):
+                self.commands.append(SimpleCommand(text, tuple(map(Word, text.split()))))
+                continue
+            if len(above) > MAX_DEPTH or node.child_count > room:
+                self.is_whole = False
+                continue
+            self._take(node, above)
+            children = node.children
+            room -= len(children)
+            if kind not in ("string", "heredoc_redirect"):
+                for left, right in itertools.pairwise(children):
+                    self._check_gap(left.end_byte, right.start_byte)
+                    self._reject_if(kind in _UNBROKEN and left.end_byte != right.start_byte)
+            above = above if kind == "list" else (*above, node)  # `a && b && c` is no nesting
+            waiting += ((child, above) for child in reversed(children))
 
-    def _take(self, node: "Node") -> None:
+    def _take(self, node: "Node", above: tuple["Node", ...]) -> None:
         if node.type == "command":
             self._take_command(node)
         elif node.type == "file_redirect":
@@ -202,26 +232,26 @@ class _Reader:
         elif node.type == "command_substitution":
             self._reject_if(self._text(node).startswith("`") and "\\" in self._text(node))
         elif node.type in _STATEMENTS or (node.children and node.children[0].type == "(("):
-            self._take_statement(node)
+            self._take_statement(node, above)
         elif node.type == "simple_expansion":
-            self._take_variable(node)
+            self._take_variable(above)
 
-    def _take_statement(self, node: "Node") -> None:
-        text, parent = self._text(node), node.parent.type if node.parent else ""
+    def _take_statement(self, node: "Node", above: tuple["Node", ...]) -> None:
+        text, parent = self._text(node), above[-1].type
         if test := _FILE_TEST.fullmatch(text):
             self.commands.append(SimpleCommand(text, (Word("test"), Word(test[1]), Word(test[2]))))
         elif re.fullmatch(r"\$\{\w+}", text):
-            self._take_variable(node)
+            self._take_variable(above)
         elif node.type != "variable_assignment" or parent not in ("command", "declaration_command"):
             self.commands.append(SimpleCommand(text, ()))
 
-    def _take_variable(self, node: "Node") -> None:
+    def _take_variable(self, above: tuple["Node", ...]) -> None:
         """Records a variable in a here-string as a statement, since no command has it among its words."""
-        above = node.parent
-        while above and above.type not in ("command", "herestring_redirect"):
-            above = above.parent
-        if above and above.type != "command":
-            self.commands.append(SimpleCommand(self._text(above), ()))
+        user = next(
+            (each for each in reversed(above) if each.type in ("command", "herestring_redirect")), None
+        )
+        if user and user.type != "command":
+            self.commands.append(SimpleCommand(self._text(user), ()))
 
     def _take_command(self, node: "Node") -> None:
         self._check_one_line(node.children)

@@ -11,6 +11,7 @@ from swifty_tui.execution.shell_syntax import Word
 
 MAX_PATHS = 5_000
 MAX_FOLDERS = 16
+MAX_PATH_CHARS = 4_096  # the system opens nothing by a longer name
 
 
 class UnknownFilesError(Exception):
@@ -57,7 +58,7 @@ class PathExpander:
             raise UnknownFilesError
         written = [self._joined(folder, word.text) for folder in self.folders]
         if word.kind == "plain":
-            return written
+            return written if len(word.text) <= MAX_PATH_CHARS else []
         # Python reads these classes differently, and bash before 5.2 lets `.*` match `..`.
         if "[:" in word.pattern or "[^" in word.pattern or "/.*/" in f"/{word.pattern}":
             raise UnknownFilesError

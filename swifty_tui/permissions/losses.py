@@ -1,5 +1,6 @@
 """Finds what a command line would delete or overwrite that no checkpoint could bring back."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ _LOG_ENDINGS = (".log", ".out", ".tmp")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _HERE = re.compile(r'^("?)\$(?:PWD\b|\(pwd\))')
 _NEW_TEMPORARY = re.compile(r"\$\(mktemp(?: -d)?\)")
+_SETTING = re.compile(r"\w+=(.*)|for \w+ in ([^;\n]*)")
 _VARIABLE = re.compile(r"\$\{(\w+)}|\$(\w+)")
 
 
@@ -46,24 +48,24 @@ class Losses:
 
     def by_command(self, at: int) -> str | None:
         """Returns a path that the line's command at this place would destroy for good, if any."""
-        doomed = Losses(self._script, self._expander_at(at), self._policy)._doomed(at)
+        if not may_destroy(self._script.commands[at]):
+            return None
+        doomed = Losses(self._script, self._expanders[at], self._policy)._doomed(at)
         inside = (path for path in doomed if is_inside(path, self._policy.work_folders))
         return next(filter(None, map(self._first_uncovered, inside)), None)
 
-    def _expander_at(self, at: int) -> PathExpander:
-        """Follows the `cd`s of a chain, after each of which only one folder is left to look in."""
-        if not self._script.is_chain:
-            return self._expander
-        here = self._expander.inside([str(self._policy.project)])
-        try:
-            for command in self._script.commands[:at]:
+    @functools.cached_property
+    def _expanders(self) -> list[PathExpander]:
+        """One for each command. After each `cd` of a chain, only one folder is left to look in."""
+        here, found = self._expander.inside([str(self._policy.project)]), []
+        with suppress(UnknownFilesError):
+            for command in self._script.commands if self._script.is_chain else ():
+                found.append(here)
                 if command.program in ("cd", "pushd"):
                     if len(command.words) != 2 or re.search(r"^-|\.\.", command.texts[1]):
-                        return self._expander
+                        break
                     here = here.inside(Losses(self._script, here, self._policy)._paths(command.words[1]))
-        except UnknownFilesError:
-            return self._expander
-        return here
+        return found + [self._expander] * (len(self._script.commands) - len(found))
 
     def _doomed(self, at: int) -> list[str]:
         command = self._script.commands[at]
@@ -189,10 +191,12 @@ class Losses:
             mirrors = any(text.startswith("--del") for text in command.texts)
             if not spares and (mirrors or not os.path.isdir(target)):  # noqa: PTH112 (Path raises for a long name)
                 yield target
+            is_at_risk = command.program == "mv" and self._is_at_risk(target, later)
+            copies_contents = "-T" in command.texts
             for source in (path for word in sources for path in self._paths(word)):
-                if command.program == "mv" and self._is_at_risk(target, later):
+                if is_at_risk:
                     yield _real_parent(source)
-                merges = source.endswith("/.") or "-T" in command.texts
+                merges = source.endswith("/.") or copies_contents
                 merges |= command.program == "rsync" and source.endswith("/")
                 if not spares:
                     yield from _collisions(Path(source), Path(target, "" if merges else Path(source).name))
@@ -204,7 +208,7 @@ class Losses:
         )
         return (
             not is_inside(target, self._policy.work_folders)
-            or any(map(_may_destroy, later))
+            or any(map(may_destroy, later))
             or any(is_inside(os.path.realpath(path), [target]) for path in replaced)
         )
 
@@ -220,9 +224,9 @@ class Losses:
         return [path for each in words for path in self._expander.paths(each)]
 
     def _values(self, variable: str) -> list[str]:
-        values = ["/tmp"] if variable == "TMPDIR" else []
+        values, starts = ["/tmp"] if variable == "TMPDIR" else [], (f"{variable}=", f"for {variable} in ")
         for statement in self._script.commands:
-            if match := re.match(rf"{variable}=(.*)|for {variable} in ([^;\n]*)", statement.source):
+            if statement.source.startswith(starts) and (match := _SETTING.match(statement.source)):
                 values += [_NEW_TEMPORARY.sub("/tmp/new", match[1])] if match[2] is None else match[2].split()
         if not values:
             raise UnknownFilesError
@@ -254,7 +258,7 @@ def _overwritten(command: SimpleCommand) -> list[Word]:
     return []
 
 
-def _may_destroy(command: SimpleCommand) -> bool:
+def may_destroy(command: SimpleCommand) -> bool:
     program = command.program
     deletes = program in DELETERS or _is_git_clean(command) or (program == "find" and _find_destroys(command))
     return deletes or program in _COPIERS or bool(_overwritten(command))

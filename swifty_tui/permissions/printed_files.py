@@ -15,6 +15,7 @@ from swifty_tui.permissions.read_only import Options, ReadOnlyCommand
 
 QUERY_SECONDS = 2
 MAX_FILES = 200_000
+_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR]|--(?:dereference-)?recursive")
 _RG_FLAGS = ("-u", "--hidden", "--no-ignore")
 _RG_FILTERS = ("-g", "-t", "-T", "--glob", "--type", "--type-not")
 # A repository that arrives in an archive, or is nested in a clone, brings its own settings.
@@ -91,9 +92,8 @@ def _has_object(kind: str, arguments: list[str], folder: str) -> bool:
 
 
 def searches_folders(command: SimpleCommand) -> bool:
-    recursive = re.compile(r"-[a-zA-Z]*[rR]|--(?:dereference-)?recursive")
     if command.program in ("grep", "egrep", "fgrep"):
-        return any(map(recursive.match, command.texts))
+        return any(map(_RECURSIVE.match, command.texts))
     return command.program == "diff" or (command.program == "rg" and "--files" not in command.texts)
 
 

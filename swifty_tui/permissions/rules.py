@@ -67,6 +67,7 @@ class RuleMatcher:
         self._root = root
         self._home = home
         self._name = re.compile(fnmatch.translate(self._comparable(rule.tool)))
+        self._named: dict[str, bool] = {}
         self._literals = [piece.replace(r"\*", "*") for piece in _WILDCARD.split(rule.pattern)]
         self.is_exact = len(self._literals) == 1
         self.matches_all = not any(self._literals)
@@ -77,7 +78,12 @@ class RuleMatcher:
         return Verdict(self.effect, f"the rule {self.text} {verb} this")
 
     def names(self, *tools: str) -> bool:
-        return any(self._name.match(self._comparable(tool)) for tool in tools)
+        for tool in tools:
+            if tool not in self._named:
+                self._named[tool] = bool(self._name.match(self._comparable(tool)))
+            if self._named[tool]:
+                return True
+        return False
 
     def _comparable(self, name: str) -> str:
         """For a deny or ask rule, a run of underscores equals any other."""
@@ -94,6 +100,11 @@ class RuleMatcher:
         if self.is_exact:
             return text == self._literals[0]
         return bool(self._text_regex.match(text))
+
+    def occurs_in(self, line: str) -> bool:
+        """Whether a line that could not be taken apart has the rule's first words anywhere in it."""
+        start = self._literals[0].rstrip(" :")
+        return bool(start and re.search(rf"(?<![\w-]){re.escape(start)}(?![\w-])", line))
 
     def could_match(self, start: str) -> bool:
         """Whether a text that begins like this might match, whatever follows."""

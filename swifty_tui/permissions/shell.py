@@ -1,7 +1,7 @@
 """Judges a command line, part by part."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,9 +10,11 @@ from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse
 from swifty_tui.permissions import programs, read_only, wrappers
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.rules import ALLOW, BASH, RuleMatcher, Verdict, question, strictest
-from swifty_tui.permissions.shell_files import FileJudge
+from swifty_tui.permissions.shell_files import FileJudge, is_too_long
 
+MAX_SUGGESTED_RULES = 20
 UNCHECKABLE = Verdict("ask", "what this runs cannot be told, so it cannot be checked against your rules")
+TOO_LONG = "the line is too long to check"
 
 
 def judge_line(line: str, policy: Policy) -> Verdict:
@@ -39,6 +41,8 @@ class _LineJudge:
         verdicts = list(self._by_restrictions(self._nested))
         if not self._nested.understood and self._files.has_path_rules:
             verdicts.append(UNCHECKABLE)
+        if is_too_long(self._nested):
+            return self._combined([*verdicts, self._unchecked()])
         if not self._policy.bypasses:
             verdicts += self._by_commands(self._script)
         if self._files.has_path_rules or not self._policy.bypasses:
@@ -46,31 +50,48 @@ class _LineJudge:
         return self._combined(verdicts)
 
     def judge_confined(self) -> Verdict:
-        rulings = list(self._files.rulings())
-        if strictest(rulings).effect == "ask":
+        if is_too_long(self._nested):
+            # The sandbox itself keeps to the rules on paths.
+            by_files = [question(TOO_LONG, self._line_rule)] * self._files.may_go_beyond_the_sandbox()
+        elif strictest(by_files := list(self._files.rulings())).effect == "ask":
             # The sandbox would withhold the file even after a yes.
             return self.judge()
-        beyond = self._files.beyond_the_sandbox(self._is_allowed)
-        return replace(
-            self._combined([*self._by_restrictions(self._nested), *rulings, *beyond]), confined=True
-        )
+        else:
+            by_files += self._files.beyond_the_sandbox(self._is_allowed)
+        return replace(self._combined([*self._by_restrictions(self._nested), *by_files]), confined=True)
+
+    def _unchecked(self) -> Verdict:
+        if self._policy.mode == "plan":
+            return PLAN_REFUSAL
+        if self._files.has_path_rules:
+            return Verdict("ask", f"{TOO_LONG} against your rules")
+        return ALLOW if self._allows_all else self._policy.ask(TOO_LONG, self._line_rule)
 
     def _combined(self, verdicts: list[Verdict]) -> Verdict:
         if any(rule.is_exact and rule.matches_text(self._line) for rule in self._allow_rules):
             # The user has allowed this very line, which answers every default question about it.
             verdicts = [verdict for verdict in verdicts if not verdict.always_rules]
         verdict = strictest(verdicts)
-        if self._line_rule in verdict.always_rules:
+        if self._line_rule in verdict.always_rules or len(verdict.always_rules) > MAX_SUGGESTED_RULES:
             return question(verdict.reason, self._line_rule)
         return verdict
 
     def _by_restrictions(self, nested: Script) -> Iterator[Verdict]:
+        if not self._restrictions:
+            return
+        forms, starts = {self._line, *(command.source for command in nested.commands)}, set()
+        for command in nested.commands:
+            for words in wrappers.without_leading_options(command):
+                forms.add(wrappers.rule_text(words))
+                starts.add(_known_start(words))
+        forms.discard("")
+        starts.discard("")
         for rule in self._restrictions:
-            if rule.matches_text(self._line) or any(_matches(rule, part) for part in nested.commands):
+            if any(map(rule.matches_text, forms)) or (not nested.is_whole and rule.occurs_in(self._line)):
                 yield rule.verdict
-            elif any(_might_match(rule, part) for part in nested.commands):
+            elif any(map(rule.could_match, starts)):
                 yield Verdict("ask", f"once expanded, this may match the rule {rule.text}")
-        if not nested.understood and self._restrictions:
+        if not nested.understood:
             yield UNCHECKABLE
 
     def _by_commands(self, script: Script) -> Iterator[Verdict]:
@@ -88,16 +109,18 @@ class _LineJudge:
             reading = None
         if not reading and self._policy.mode == "plan":
             return PLAN_REFUSAL
-        if self._is_allowed(written) or self._is_allowed(command):
+        if self._is_allowed(written) or (command is not written and self._is_allowed(command)):
             return ALLOW
         if not reading:
             return question(f"runs {_title(command)}", self._suggestion(written, command))
         return self._files.stays_inside(command, reading)
 
     def _is_allowed(self, command: SimpleCommand) -> bool:
+        if self._allows_all or not self._allow_rules:
+            return self._allows_all
         forms = {command.source, _with_assignments(command)} - {""}
         launching = programs.launching_options(command)
-        return self._allows_all or any(
+        return any(
             any(map(rule.matches_text, forms)) and all(option in rule.pattern for option in launching)
             for rule in self._allow_rules
             if not rule.granted or _grant_holds(rule, command)
@@ -123,8 +146,9 @@ def _with_git_folders(script: Script) -> Script:
     """Splits a read-only `git -C folder ...` into `cd folder` and `git ...`, keeping its source for rules."""
     commands: list[SimpleCommand] = []
     for command in script.commands:
-        rest = replace(command, words=(*command.words[:1], *command.words[3:]))
-        if command.texts[:2] == ["git", "-C"] and read_only.as_read_only(rest):
+        if command.words[:2] == (Word("git"), Word("-C")) and read_only.as_read_only(
+            rest := replace(command, words=(command.words[0], *command.words[3:]))
+        ):
             commands += SimpleCommand(command.source, (Word("cd"), command.words[2])), rest
         else:
             commands.append(command)
@@ -139,17 +163,10 @@ def _title(command: SimpleCommand) -> str:
     return wrappers.rule_text(command.words[: programs.task_length(command) or 1]) or command.source[:40]
 
 
-def _matches(rule: RuleMatcher, command: SimpleCommand) -> bool:
-    forms = [command.source, *map(wrappers.rule_text, wrappers.without_leading_options(command))]
-    return any(form and rule.matches_text(form) for form in forms)
-
-
-def _might_match(rule: RuleMatcher, command: SimpleCommand) -> bool:
-    """Whether a variable or a glob among the arguments could turn the command into one that matches."""
-    for words in wrappers.without_leading_options(command):
-        unknown = next((at for at, word in enumerate(words) if word.kind != "plain"), 0)
-        if unknown:
-            known = re.split(r"""[$`*?\[{"'\\]|^\.\.\.$""", words[unknown].text)[0]
-            if rule.could_match(f"{wrappers.rule_text(words[:unknown])} {known}"):
-                return True
-    return False
+def _known_start(words: Sequence[Word]) -> str:
+    """Returns the text up to the first variable or glob among the arguments, if there is one."""
+    unknown = next((at for at, word in enumerate(words) if word.kind != "plain"), 0)
+    if not unknown:
+        return ""
+    known = re.split(r"""[$`*?\[{"'\\]|^\.\.\.$""", words[unknown].text)[0]
+    return f"{wrappers.rule_text(words[:unknown])} {known}"

@@ -8,7 +8,7 @@ from swifty_tui.execution.sandbox.policy import is_inside
 from swifty_tui.execution.shell_syntax import DEVICES, Redirect, Script, SimpleCommand, Word
 from swifty_tui.permissions import programs, read_only
 from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
-from swifty_tui.permissions.losses import Losses
+from swifty_tui.permissions.losses import Losses, may_destroy
 from swifty_tui.permissions.policy import PLAN_REFUSAL, Policy
 from swifty_tui.permissions.printed_files import (
     dumped_by_git,
@@ -20,6 +20,24 @@ from swifty_tui.permissions.printed_files import (
 from swifty_tui.permissions.read_only import ReadOnlyCommand
 from swifty_tui.permissions.rules import ALLOW, READ, WRITERS, Verdict, question, strictest
 
+# A command or a word counts as one part. Some take much longer to check.
+MAX_PARTS, GLOB_PARTS, QUERY_PARTS = 2_000, 10, 40
+_GIT_QUERIES = frozenset({"diff", "show", "log", "cat-file", "blame", "grep", "clean"})
+
+
+def is_too_long(script: Script) -> bool:
+    """Whether checking each of the line's files would keep the user waiting."""
+    parts = len(script.commands) + 2 * len(script.redirects)
+    # One with no source is the end of another, as a wrapper might run it.
+    for command in (each for each in script.commands if each.source):
+        words = () if command.program in read_only.TAKE_NO_FILES else command.words[1:]
+        if (parts := parts + len(words)) > MAX_PARTS:
+            return True
+        asks_git = command.program == "git" and not _GIT_QUERIES.isdisjoint(command.texts[:4])
+        parts += QUERY_PARTS * (asks_git or command.program == "find" or searches_folders(command))
+        parts += GLOB_PARTS * (sum(word.kind == "glob" for word in command.words) + (command.program == "cd"))
+    return parts > MAX_PARTS or not script.is_whole
+
 
 class FileJudge:
     def __init__(self, script: Script, policy: Policy, line_rule: str, allows_all: bool) -> None:
@@ -27,8 +45,9 @@ class FileJudge:
         self.has_path_rules = bool(policy.restricting(READ, *WRITERS))
         self._expander = PathExpander(policy.project, policy.home)
         self._losses = Losses(script, self._expander, policy)
+        self._judged: set[tuple[str, bool, bool, bool]] = set()
         self._git_runs_programs: bool | None = None
-        for at, command in enumerate(script.commands):
+        for at, command in enumerate(script.commands[:MAX_PARTS]):
             if command.program in ("cd", "pushd"):
                 self._expander.enter(list(command.words[1:]), for_good=at < script.leading_cds)
 
@@ -91,11 +110,19 @@ class FileJudge:
             reading = read_only.as_read_only(command)
             changes = command.program in programs.CHANGE_FILES and not reading
             named += ((word, changes, True) for word in _file_words(command, reading))
-        for word, writes, reads in named if self.has_path_rules else ():
+        for word, writes, reads in dict.fromkeys(named) if self.has_path_rules else ():
             for path in self._named_paths(word, must_know=False):
                 found = [policy.write(path, anywhere=True)] if writes and policy.mode != "plan" else []
                 found += [policy.read(path, anywhere=True)] if reads and os.path.lexists(path) else []
                 yield from (verdict for verdict in found if not verdict.always_rules)
+
+    def may_go_beyond_the_sandbox(self) -> bool:
+        """Whether `beyond_the_sandbox` might find anything, told without a look at any file."""
+        script = self._script
+        if not script.is_whole or any(command.program == "git" for command in script.commands):
+            return True
+        replaces = any(each.replaces for each in script.redirects) or any(map(may_destroy, script.commands))
+        return replaces and self._policy.mode != "plan" and not self._allows_all
 
     def beyond_the_sandbox(self, is_allowed: Callable[[SimpleCommand], bool]) -> Iterator[Verdict]:
         """Judges what the sandbox would not stop: losing a file for good, and git printing a secret."""
@@ -168,6 +195,9 @@ class FileJudge:
         # Plain words first: they must be judged even if a later one turns out to be unknowable.
         for word in sorted(words, key=lambda word: word.kind != "plain"):
             for path in self._named_paths(word, must_know=is_about_files):
+                if (use := (path, changes, names_only, program == "git")) in self._judged:
+                    continue
+                self._judged.add(use)
                 if changes:
                     yield self._policy.write(path, anywhere=True)
                 if os.path.lexists(path) or program == "git":

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse
 
@@ -27,7 +26,7 @@ _UNKNOWN = Word("...", "dynamic")
 def rule_text(words: Sequence[Word]) -> str:
     """The words as rules see them: unquoted, unless that would blur where one ends."""
     return " ".join(
-        shlex.quote(word.text) if word.kind != "dynamic" and re.search(r"\s|^$", word.text) else word.text
+        shlex.quote(word.text) if word.kind != "dynamic" and word.text.split() != [word.text] else word.text
         for word in words
     )
 
@@ -48,24 +47,28 @@ def with_nested_commands(script: Script, depth: int = 0) -> Script:
     The result is marked as not understood if a command is put together at run time.
     """
     commands, redirects, understood = [], list(script.redirects), script.understood and depth < MAX_NESTING
-    for outer in script.commands if depth < MAX_NESTING else ():
+    is_whole = script.is_whole
+    for count, outer in enumerate(script.commands if depth < MAX_NESTING else ()):
         understood &= not _hides_program(outer)
         for command in _wrapped(outer):
             commands.append(command)
             understood &= not _hides_script(command, is_outer=command.source == outer.source)
-            for line in _evaluated(command):
+            lines = _evaluated(command)
+            is_whole &= not lines or len(command.words) <= MAX_WRAPPED_WORDS
+            for line in lines if is_whole else ():
                 inner = with_nested_commands(parse(line), depth + 1)
                 commands += inner.commands
                 redirects += inner.redirects
                 understood &= inner.understood
-            if len(commands) > MAX_WRAPPED_WORDS * MAX_NESTING:
-                return Script((*commands, *script.commands), tuple(redirects), False)
+                is_whole &= inner.is_whole
+            if len(commands) - count > MAX_WRAPPED_WORDS * MAX_NESTING:
+                return Script((*commands, *script.commands), tuple(redirects), False, is_whole=False)
     is_chain = script.is_chain and not any(command.program in EVALUATORS for command in commands)
-    return Script(tuple(commands), tuple(redirects), understood, script.leading_cds, is_chain)
+    return Script(tuple(commands), tuple(redirects), understood, script.leading_cds, is_chain, is_whole)
 
 
 def _name(word: Word) -> str:
-    return PurePath(word.text).name or word.text
+    return word.text.rstrip("/").rpartition("/")[2] or word.text
 
 
 def _wrapped(command: SimpleCommand) -> Iterator[SimpleCommand]:
@@ -114,17 +117,18 @@ def _hides_script(command: SimpleCommand, *, is_outer: bool) -> bool:
 
 
 def _evaluated(command: SimpleCommand) -> list[str]:
+    if command.program not in EVALUATORS and command.program not in ("env", "git"):
+        return []
     arguments = command.texts[1:]
     if command.program == "eval":
         return [" ".join(arguments)]
     if command.program in ("alias", "env", "git"):
         # alias name=line, env -S line and git -c key=line
-        lines = [re.sub(r"^(?:-S|[\w.-]+=!?)", "", text) for text in arguments]
         takes_lines = command.program != "git" or arguments[:1] == ["-c"]
-        return [line for line in lines if " " in line and takes_lines]
+        return [re.sub(r"^(?:-S|[\w.-]+=!?)", "", text) for text in arguments if " " in text and takes_lines]
     if command.program in SHELLS and not any(re.fullmatch(r"-\w*c\w*", text) for text in arguments):
         return []
-    return [text for text in arguments if not text.startswith("-")] if command.program in EVALUATORS else []
+    return [text for text in arguments if not text.startswith("-")]
 
 
 def without_leading_options(command: SimpleCommand) -> Iterator[Sequence[Word]]:

@@ -35,7 +35,7 @@ SHAPES = {
     "quoted pieces": ("echo ", "'a'b", ""),
     "brackets": ("echo ", "[", ""),
     "variables": ("echo", " $a{n}", ""),
-    "braces": ("cat {{", "f{n},", "a}}"),
+    "braces": ("cat {", "f{n},", "a}"),
     "globs": ("cat", " src/*{n}*", ""),
     "commands with ;": ("", "touch f{n}; ", "true"),
     "short commands": ("", "a;", "true"),
@@ -77,13 +77,13 @@ MODES = ("default", "acceptEdits", "auto", "plan", "bypassPermissions")
 
 def command(shape, size):
     start, repeated, end = SHAPES[shape]
-    parts, length = [start.format()], len(start) + len(end)
+    parts, length, closes = [], len(start) + len(end) + len("true"), repeated.rstrip().endswith("(")
     for number in itertools.count():
         part = repeated.format(n=number, m=number % 500)
-        if (length := length + len(part) + (shape in ("nesting", "subshells"))) > size:
-            closing = "true" + ")" * number if shape in ("nesting", "subshells") else end.format()
-            return "".join(parts) + closing
+        if (length := length + len(part) + closes) > size:
+            break
         parts.append(part)
+    return start + "".join(parts) + ("true" + ")" * len(parts) if closes else end)
 
 
 def seconds(permissions, line):

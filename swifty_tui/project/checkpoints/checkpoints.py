@@ -3,16 +3,18 @@
 import asyncio
 import fcntl
 import os
+import stat
 import subprocess
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from swifty_tui.base.errors import UserError
 from swifty_tui.base.paths import Home
 from swifty_tui.project.checkpoints.ignoring import IgnoreRules
-from swifty_tui.project.checkpoints.scanner import Scanner, TooLargeError
+from swifty_tui.project.checkpoints.scanner import MAX_FILE_BYTES, Scanner, TooLargeError
 from swifty_tui.project.checkpoints.store import STORE_NAME, Store
 from swifty_tui.project.files import real_path
 from swifty_tui.protocol.values import Protection
@@ -54,6 +56,9 @@ class Checkpoints:
         if self.protection.state != "on" or not path.is_relative_to(self.project):
             return False
         with self._scanning:
+            # A file that is covered stays so. Looking again would take as long as its folder is large.
+            if self._scanner and _can_be_saved(path) and self._scanner.covers(path):
+                return True
             return bool(self._scanner and self._scan(only=path) and self._scanner.covers(path))
 
     async def close(self) -> None:
@@ -83,6 +88,13 @@ class Checkpoints:
             return None
         self._has_worked, self.protection = True, Protection("on")
         return snapshot
+
+
+def _can_be_saved(path: Path) -> bool:
+    with suppress(OSError):
+        status = path.lstat()
+        return stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)
+    return False
 
 
 class WriterWatch:
