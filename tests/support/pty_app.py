@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -18,7 +19,7 @@ CHILD = "import gc; gc.disable(); from tests.support.puppet import main; main()"
 class PtyApp:
     def __init__(self, folder, command=(sys.executable, "-c", CHILD), cwd=ROOT, **environment):
         self.terminal, self.device = os.openpty()
-        fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
+        self._set_size(120, 40)
         self.modes_before = termios.tcgetattr(self.device)
         self.output = b""
         self._sent = Path(folder, "sent")
@@ -42,6 +43,13 @@ class PtyApp:
         os.close(self.device)
         if self.terminal is not None:
             os.close(self.terminal)
+
+    def _set_size(self, columns, rows):
+        fcntl.ioctl(self.terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def resize(self, columns, rows):
+        self._set_size(columns, rows)
+        self.process.send_signal(signal.SIGWINCH)
 
     def type(self, text):
         data = text.encode()
