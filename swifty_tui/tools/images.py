@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 
 from swifty_tui.base.errors import ToolError
 from swifty_tui.base.text import format_bytes
@@ -35,7 +36,7 @@ def attach_image(data: bytes, context: ToolContext, name: str = "The image") -> 
     if not image_kind(data):
         raise ToolError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
     try:
-        data = _fitted(data)
+        data = _fitted(_without_damaged_extras(data) if image_kind(data) == "png" else data)
     except Exception as error:  # Pillow's decoders raise many kinds
         raise ToolError(f"{name} cannot be shown: {error}.") from error
     kind = image_kind(data)
@@ -43,6 +44,16 @@ def attach_image(data: bytes, context: ToolContext, name: str = "The image") -> 
         copy = context.new_file(f".{kind}")
         copy.write_bytes(data)
     return Image(str(copy), f"image/{kind}", len(data))
+
+
+def _without_damaged_extras(png: bytes) -> bytes:
+    """Leaves out optional chunks whose checksum is wrong, as viewers do. Pillow would refuse the image."""
+    kept, start = bytearray(png[:8]), 8
+    while (chunk := png[start : start + 12 + int.from_bytes(png[start : start + 4])])[4:8].isalpha():
+        if chunk[4:5].isupper() or zlib.crc32(chunk[4:-4]).to_bytes(4) == chunk[-4:]:
+            kept += chunk
+        start += len(chunk)
+    return bytes(kept) + png[start:]
 
 
 def _fitted(data: bytes) -> bytes:

@@ -59,3 +59,11 @@ async def test_any_other_becomes_one_that_providers_take(project, make, size):
 async def test_a_truncated_image_is_refused(project, kind, kept):
     with pytest.raises(ToolError, match="cannot be shown"):
         await attached(project, encoded(noise(64), kind)[:kept])
+
+
+async def test_a_wrong_checksum_matters_only_in_a_part_that_holds_the_picture(project):
+    data = encoded(picture := noise(20), "PNG", icc_profile=b"profile")
+    image = await attached(project, data.replace(b"ICC Profile", b"ICC profile"))
+    assert Path(image.path).read_bytes() == encoded(picture, "PNG")
+    with pytest.raises(ToolError, match="cannot be shown"):
+        await attached(project, data[:-13] + bytes([data[-13] ^ 1]) + data[-12:])
