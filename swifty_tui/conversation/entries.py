@@ -245,6 +245,12 @@ class FileChanged(Stamped, tag="file_changed"):
     change: FileChange
 
 
+class RestoredFile(Record, array_like=True):
+    path: bytes  # absolute
+    before: tuple[int, str] | None  # the mode, and the content's id in the checkpoint store
+    after: tuple[int, str] | None
+
+
 class Checkpoint(Stamped, tag="checkpoint"):
     """The project's files as they were at this moment."""
 
@@ -255,12 +261,7 @@ class Checkpoint(Stamped, tag="checkpoint"):
     by: Literal["agent", "shared", "user"] | None = None
     running: bool = False  # a step or a job is under way, so another checkpoint should follow
     by_user: tuple[bytes, ...] = ()  # paths that changed during a confined command, which did not write them
-
-
-class RestoredFile(Record, array_like=True):
-    path: bytes  # absolute
-    before: tuple[int, str] | None  # the mode, and the content's id in the checkpoint store
-    after: tuple[int, str] | None
+    kept: tuple[RestoredFile, ...] = ()  # what a confined command changed of files that no snapshot holds
 
 
 class RewindStarted(Stamped, tag="rewind_started"):
