@@ -27,6 +27,7 @@ from swifty_tui.protocol.events import CommandStarted, ToolProgressed, ToolStart
 from swifty_tui.tools.arguments import shown_call
 from swifty_tui.tools.builtin import label_call
 from swifty_tui.tools.builtin.bash import MAX_SECONDS, Bash
+from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.images import attach_image
 from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolOutput
 from swifty_tui.tools.registry import ToolRegistry
@@ -103,6 +104,10 @@ class CallRunner:
         action = await self._prepare_own("mention", tool, arguments)
         await self._approver.authorise(action)
         return self._cleaned(await action.run())
+
+    async def authorise_read(self, path: str) -> None:
+        """Raises `ToolError` unless the model may see a file whose content the user's editor has sent."""
+        await self._approver.authorise(await self._prepare_own("mention", ReadFile(), {"file_path": path}))
 
     async def attach_image(self, name: str, data: bytes) -> Image:
         run = _Run(ToolCall("image", "", ""), "")

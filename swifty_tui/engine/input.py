@@ -20,6 +20,7 @@ from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.engine.runtime import Runtime
+from swifty_tui.permissions import Permissions
 from swifty_tui.project.files import as_text
 from swifty_tui.protocol.commands import Prompt, Retry, RunShell, RunSlashCommand
 from swifty_tui.protocol.events import MessageAdded
@@ -83,8 +84,9 @@ def _attached(name: str, output: ToolOutput) -> UserMessage:
 
 
 class InputReader:
-    def __init__(self, runtime: Runtime, agent: Agent, front_end: FrontEnd) -> None:
+    def __init__(self, runtime: Runtime, agent: Agent, permissions: Permissions, front_end: FrontEnd) -> None:
         self._runtime = runtime
+        self._permissions = permissions
         self._hub = runtime.servers.hub
         self._context, self._calls, self._folders = agent.context, agent.calls, agent.folders
         self._front_end = front_end
@@ -178,8 +180,11 @@ class InputReader:
 
     async def _sent_along(self, prompt: Prompt | RunSlashCommand) -> dict[str, UserMessage]:
         attached, facts = {}, ResultFacts(document=True)
-        for name, content in map(astuple, prompt.attachments):
+        for name, content, path in map(astuple, prompt.attachments):
             try:
+                # The user chose the file, so it may be anywhere. Their rules and secrets still count.
+                if path and not self._permissions.may_read_outside(Path(path)):
+                    await self._calls.authorise_read(path)
                 images = () if isinstance(content, str) else (await self._calls.attach_image(name, content),)
                 attached[name] = _attached(
                     name, ToolOutput("" if images else content, facts=facts, images=images)
@@ -196,7 +201,8 @@ class InputReader:
         read = page.facts.read
         if not read or read.whole or Path(read.path).stat().st_size > MAX_SPILLED_FILE_BYTES:
             return page
-        return ToolOutput(as_text(Path(read.path).read_bytes()), facts=ResultFacts(document=True))
+        text = await self._runtime.options.unsaved_text(path) or as_text(Path(read.path).read_bytes())
+        return ToolOutput(text, facts=ResultFacts(document=True))
 
     async def _run_shell(self, entry: RunShell) -> None:
         name = f"shell_{secrets.token_hex(4)}"

@@ -106,7 +106,7 @@ class Session:
             self._claim_servers,
         )
         self._agent = agent = factory.make(self.context, front_end)
-        reader = InputReader(runtime, agent, front_end)
+        reader = InputReader(runtime, agent, permissions, front_end)
         self.turns = Turns(runtime, agent, reader, hooks, changes, permissions, front_end)
         self.turns.on_finished = self._finish_turn
         self.presenter = Presenter(

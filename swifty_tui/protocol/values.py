@@ -30,6 +30,7 @@ class Attachment(Record):
 
     name: str
     content: str | bytes
+    path: str = ""  # of the file that it comes from
 
 
 class Spill(Record):

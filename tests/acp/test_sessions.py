@@ -236,6 +236,30 @@ async def test_images_embedded_files_links_and_unsaved_buffers_reach_the_model(e
     assert str(request.body).count("data:image/png") == 2
 
 
+async def test_an_embedded_file_is_judged_like_a_linked_one(editor, server, project):
+    write(project / ".swifty.yaml", 'permissions: [{rule: "ReadFile(customers/**)", effect: deny}]')
+    files = {"customers/a.csv#L1:2": "denied text", ".env": "secret text", "cart.py": "plain text"}
+    blocks = [
+        {"type": "resource", "resource": {"uri": f"{project.as_uri()}/{name}", "text": text}}
+        for name, text in files.items()
+    ]
+    server.script("Seen.")
+    editor.choices = ["Refuse"]
+    session = await editor.new(project)
+    await editor.say(session, "Look at", *blocks)
+    assert [text for text in files.values() if text in server.requests[-1].text] == ["plain text"]
+    assert len(editor.asked) == 1 and editor.notices(session).count("was not attached") == 2
+
+
+async def test_a_long_linked_file_comes_from_its_unsaved_buffer(editor, server, project):
+    linked = write(project / "long.txt", "saved text\n" * 9_000)
+    editor.buffers = {str(linked): "fresh text\n" * 9_000}
+    server.script("Seen.")
+    link = {"type": "resource_link", "uri": linked.as_uri(), "name": linked.name}
+    await editor.say(await editor.new(project), "Look at", link)
+    assert "fresh text" in server.requests[-1].text and "saved text\n" not in server.requests[-1].text
+
+
 async def test_the_editors_mcp_servers_are_used_and_their_tokens_masked(editor, server, project):
     token = {"name": "API_TOKEN", "value": "made-up-token-value"}
     session = await editor.new(project, mcp_servers=[plain_mcp_server() | {"name": "notes", "env": [token]}])

@@ -59,8 +59,8 @@ def read_prompt(blocks: Sequence[Any]) -> commands.Prompt:
             case schema.TextContentBlock():
                 words.append(block.text)
             case schema.ResourceContentBlock() if block.uri.startswith("file:///"):
-                path, _, lines = block.uri.removeprefix("file://").partition("#")
-                words.append(f'@"{unquote(path.partition("?")[0])}" {lines}'.strip())
+                lines = block.uri.partition("#")[2]
+                words.append(f'@"{_path_in(block.uri)}" {lines}'.strip())
             case schema.ResourceContentBlock():
                 words.append(f"{block.name} ({block.uri})")
             case schema.ImageContentBlock() | schema.EmbeddedResourceContentBlock():
@@ -80,14 +80,19 @@ def _attachment(block: Any, taken: Collection[str]) -> Attachment:
     resource = getattr(block, "resource", None)
     name = valid_unicode(unquote(resource.uri.removeprefix("file://"))) if resource else "image"
     name += f" {len(taken) + 1}" if name in taken else ""
+    path = valid_unicode(_path_in(resource.uri)) if resource and resource.uri.startswith("file:///") else ""
     if isinstance(resource, schema.TextResourceContents):
-        return Attachment(name, valid_unicode(resource.text))
+        return Attachment(name, valid_unicode(resource.text), path)
     try:
         data = base64.b64decode(resource.blob if resource else block.data)
     except ValueError as error:
         raise invalid(f"The data of {name} is not base64.") from error
     is_text = resource and b"\0" not in data  # every image format has that byte
-    return Attachment(name, data.decode("utf-8-sig", "replace") if is_text else data)
+    return Attachment(name, data.decode("utf-8-sig", "replace") if is_text else data, path)
+
+
+def _path_in(uri: str) -> str:
+    return unquote(uri.removeprefix("file://").partition("#")[0].partition("?")[0])
 
 
 def as_command(
