@@ -99,7 +99,14 @@ async def settle_configuration(
 
 def _load(options: EngineOptions, front_end: FrontEnd) -> tuple[LoadedConfig, Extensions]:
     project, home = options.project, options.home
-    loaded = load_config(project, home, options.environment, options.flags, options.trust_project)
+    loaded = load_config(
+        project,
+        home,
+        options.environment,
+        options.flags,
+        options.trust_project,
+        added_folders=options.added_folders,
+    )
     front_end.mask.add([*loaded.secrets, *configured_keys(loaded.config)])
     may_read = Permissions(project, home, loaded.config.permissions, "default").may_read_outside
     return loaded, load_extensions(project, home, loaded.config, may_read)

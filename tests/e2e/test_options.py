@@ -37,6 +37,15 @@ def test_a_worktree_takes_the_work_and_is_found_again(swifty, server, project):
     assert "Write." in server.requests[-1].text
 
 
+def test_an_added_folders_deny_rules_hold(swifty, server, tmp_path):
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/.swifty.yaml").write_text('permissions: [{rule: "ReadFile(a.csv)", effect: deny}]')
+    (tmp_path / "library/a.csv").write_text("denied text")
+    server.script(call("ReadFile", file_path="../library/a.csv"), "Done.")
+    run = swifty("--add-dir", "../library", *JSON, "-p", "Read.")
+    assert json.loads(run.stdout)["refused"] and "denied text" not in server.requests[-1].text
+
+
 def test_an_added_folder_is_like_the_project_and_refusals_are_reported(swifty, server, tmp_path):
     (tmp_path / "library").mkdir()
     writes = [call("WriteFile", file_path=f"../{name}", content="x") for name in ("library/a", "elsewhere")]
