@@ -1,8 +1,10 @@
 """The command line. The rest is imported only when needed, so that --help and the first paint are quick."""
 
 import argparse
+import atexit
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -13,6 +15,7 @@ from swifty_tui.base.paths import Home
 
 MODES = ("default", "acceptEdits", "auto", "plan", "bypassPermissions")
 SUBCOMMANDS = ("acp", "doctor", "login", "logout", "mcp", "prune")
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 EPILOG = """\
 other commands:
   swifty-tui doctor                      check the set-up, and try the model
@@ -27,6 +30,11 @@ exit status: 0 finished, 1 failed or unfinished, 2 bad usage or configuration, 1
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     _stand_in_for_closed_streams()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no reason to fail
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and long conversations make many objects and next to no garbage.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python would go through them all once more as it exits
     try:
         return _run(argv)
     except KeyboardInterrupt:
@@ -63,8 +71,6 @@ def _run(argv: list[str]) -> int:
         parser.error("--output-format goes with -p")
     if options.prompt is not None and options.resume == "":
         parser.error("with -p, --resume needs an id")
-    # Imports make many objects and no garbage. Each front end turns the collector on again.
-    gc.disable()
     from swifty_tui.cli.start import start
 
     return start(options, home, environment)

@@ -1,6 +1,5 @@
 """Joins a front end to the engine, as the command line asks."""
 
-import gc
 import select
 import sys
 from argparse import Namespace
@@ -111,7 +110,6 @@ def _run_front_end(arguments: Namespace, options: EngineOptions, backend: Backen
     if not options.interactive:
         from swifty_tui.cli.headless import run_headless
 
-        gc.enable()
         return run_headless(backend, _whole_prompt(message), arguments.output_format or "text")
     _require_terminal()
     from swifty_tui.ui.run import run_tui

@@ -69,7 +69,8 @@ class TurnLimits:
                 "Start Swifty in its new place, with --continue."
             )
         if self._max_rounds is not None and self.rounds >= self._max_rounds:
-            raise StoppedError(f"Stopped after {self.rounds} rounds (--max-rounds).")
+            rounds = "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
+            raise StoppedError(f"Stopped after {rounds} (--max-rounds).")
         if self._max_cost is not None and self._unpriced:
             raise StoppedError("Stopped: this model's cost is not known, so --max-cost cannot be kept.")
         if self._max_cost is not None and self.cost >= self._max_cost:

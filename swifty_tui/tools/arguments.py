@@ -124,9 +124,9 @@ def decode_json(text: str) -> Any:
         value = json.loads(text, strict=False)  # models leave line breaks inside strings
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [child for parent in level for child in _children(parent)]
+    level, depth = [value], 0
+    while level and depth < MAX_DEPTH:
+        level, depth = [child for parent in level for child in _children(parent)], depth + 1
     if level:
         raise ValueError(TOO_DEEP)
     json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # no NaN, no half of a surrogate pair

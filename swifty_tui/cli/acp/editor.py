@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,7 @@ class Editor:
     def open(self, first: Iterable[Any] = ()) -> None:
         """Starts to send updates: these, and then those that have been held back so far."""
         if not self._sending:
-            self._waiting.extendleft(reversed(list(first)))
-            self._sending = asyncio.create_task(self._send_all())
+            self._sending = asyncio.create_task(self._send_all(first))
             self._sending.add_done_callback(lambda _: self._all_sent.set())
 
     def close(self) -> None:
@@ -69,17 +69,19 @@ class Editor:
             return None
         return response.content
 
-    async def _send_all(self) -> None:
-        while True:
-            while self._waiting:
-                try:
-                    await self.client.session_update(
-                        session_id=self.session_id, update=self._waiting.popleft()
-                    )
-                except ConnectionError:  # the editor has gone, and the conversation's log has it all
-                    return
-                except ValueError:  # one update that JSON cannot hold must not keep back the rest
-                    logging.exception("Could not send an update")
-            self._has_updates.clear()
-            self._all_sent.set()
-            await self._has_updates.wait()
+    async def _send_all(self, first: Iterable[Any]) -> None:
+        with suppress(ConnectionError):  # the editor has gone, and the conversation's log has it all
+            for update in first:
+                await self._send(update)
+            while True:
+                while self._waiting:
+                    await self._send(self._waiting.popleft())
+                self._has_updates.clear()
+                self._all_sent.set()
+                await self._has_updates.wait()
+
+    async def _send(self, update: Any) -> None:
+        try:
+            await self.client.session_update(session_id=self.session_id, update=update)
+        except ValueError:  # one update that JSON cannot hold must not keep back the rest
+            logging.exception("Could not send an update")
