@@ -15,7 +15,7 @@ from swifty_tui.base.masking import Masker, is_secret_variable, secret_values, u
 from swifty_tui.base.paths import Home, git_folder, main_checkout
 from swifty_tui.config.schema import Config
 from swifty_tui.execution.processes import SHELL, Listener, run_program
-from swifty_tui.execution.sandbox.git_index import IndexStandIn
+from swifty_tui.execution.sandbox.git_stand_ins import GitStandIns
 from swifty_tui.execution.sandbox.layout import Layout
 from swifty_tui.execution.sandbox.own_files import Writes
 from swifty_tui.execution.sandbox.policy import PathRules, SandboxPolicy, is_inside
@@ -90,7 +90,7 @@ class CommandRunner:
         self._config, self._rules, self._mask, self._model_keys = config, rules, mask, model_keys
         self._layout = Layout(project, home, environment, config.sandbox, rules, temporary)
         self._own_folder = temporary.with_name("sandbox")  # not in /tmp, where a kill would leave it
-        self._index = IndexStandIn(project, self._own_folder)
+        self._git = GitStandIns(project, self._own_folder / "git")
         self._backend = find_backend(environment, project)
         self._probing: asyncio.Task[None] | None = None
         self._backend_works = False
@@ -193,7 +193,8 @@ class CommandRunner:
             self.protection = Protection("off", str(error))
             raise ToolError(f"The command did not run, since there is no sandbox: {error}.") from error
         environment = self._confined_environment()
-        policy = await self._index.added_to(policy, self._backend, environment)
+        hides_history = command.strip() not in self._rules.history_lines
+        policy = await self._git.added_to(policy, self._backend, environment, hides_history)
         writes, is_silent = Writes(self._rules.own_files), True
 
         def pass_on(output: bytes) -> None:

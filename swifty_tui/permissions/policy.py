@@ -50,6 +50,8 @@ class Policy:
     temporary: Path | None = None  # the conversation's own temporary folder
     own_logs: set[str] = field(default_factory=set)  # files that a command's output was sent to
     own_files: OwnFiles = field(default_factory=OwnFiles)  # what this turn's commands have made
+    # Lines that would print a hidden file from git's history, and so run only if the user says yes.
+    history_lines: set[str] = field(default_factory=set)
     protected_names: tuple[str, ...] = PROTECTED_NAMES
 
     @property

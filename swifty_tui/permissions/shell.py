@@ -57,7 +57,9 @@ class _LineJudge:
             # The sandbox would withhold the file even after a yes.
             return self.judge()
         else:
-            by_files += self._files.beyond_the_sandbox(self._is_allowed)
+            by_files += (history := self._files.by_git_history()), *self._files.by_losses(self._is_allowed)
+            if history.effect == "ask":
+                self._policy.history_lines.add(self._line)
         return replace(self._combined([*self._by_restrictions(self._nested), *by_files]), confined=True)
 
     def _unchecked(self) -> Verdict:

@@ -117,23 +117,25 @@ class FileJudge:
                 yield from (verdict for verdict in found if not verdict.always_rules)
 
     def may_go_beyond_the_sandbox(self) -> bool:
-        """Whether `beyond_the_sandbox` might find anything, told without a look at any file."""
+        """Whether `by_losses` or `by_git_history` might find anything, told without a look at any file."""
         script = self._script
         if not script.is_whole or any(command.program == "git" for command in script.commands):
             return True
         replaces = any(each.replaces for each in script.redirects) or any(map(may_destroy, script.commands))
         return replaces and self._policy.mode != "plan" and not self._allows_all
 
-    def beyond_the_sandbox(self, is_allowed: Callable[[SimpleCommand], bool]) -> Iterator[Verdict]:
-        """Judges what the sandbox would not stop: losing a file for good, and git printing a secret."""
+    def by_losses(self, is_allowed: Callable[[SimpleCommand], bool]) -> Iterator[Verdict]:
+        """Judges the loss of a file that no checkpoint holds."""
         for at, command in enumerate(self._script.commands):
-            if command.program == "git":
-                yield from self._by_git_history(command)
             is_harmless = self._policy.mode == "plan" or is_allowed(command)
             if not is_harmless and (lost := self._losses.by_command(at)):
                 yield self._loss_question(lost)
         if self._policy.mode != "plan" and not self._allows_all:
             yield from (self._by_overwriting(redirect, confined=True) for redirect in self._script.redirects)
+
+    def by_git_history(self) -> Verdict:
+        gits = (command for command in self._script.commands if command.program == "git")
+        return strictest(verdict for git in gits for verdict in self._by_git_history(git))
 
     def _by_git_history(self, command: SimpleCommand) -> Iterator[Verdict]:
         """The sandbox hides a secret's file, but not the copies of it that git holds."""

@@ -13,9 +13,10 @@ from swifty_tui.base.masking import MASK, Masker
 from swifty_tui.config.schema import Config, SandboxSettings
 from swifty_tui.execution.sandbox import scan
 from swifty_tui.execution.sandbox.probe import probe_sandbox
-from tests.support.permissions import git, permissions, write_files
+from tests.support.permissions import effect, git, permissions, write_files
 from tests.support.sandbox import require_sandbox, run, runner
 from tests.support.tools import until
+from tests.support.trees import read_tree
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap does this")
 PYTHON = shlex.quote(sys.executable)
@@ -174,6 +175,7 @@ async def test_killing_swifty_ends_the_command_and_leaves_nothing(project):
     program = """
 import asyncio, pathlib, sys
 from tests.support.sandbox import run, runner
+from tests.support.trees import read_tree
 loop = "exec 9> lock; flock 9; trap '' TERM; while :; do touch .swifty.yaml tried; sleep 0.01; done"
 asyncio.run(run(runner(pathlib.Path(sys.argv[1])), f"setsid bash -c {loop!r} & wait"))
 """
@@ -321,3 +323,32 @@ async def test_a_secret_variable_is_known_by_its_name_or_its_shape(project, name
     mask = Masker()
     commands = runner(project, variables={name: value}, mask=mask)
     assert await run(commands, f"printenv {name}") == (1, "") and mask(value) == MASK
+
+
+@linux_only
+@pytest.mark.parametrize("place", ["root", "worktree"])
+async def test_a_script_cannot_print_a_hidden_file_from_gits_history(project, home, place):
+    for version in ("first", "second"):
+        write_files(project, ".env", "customers/list", "old.key", text=f"private {version}\n")
+        write_files(project, "a.txt", text=f"public {version}\n")
+        git(project, "add", ".")
+        git(project, "commit", "-m", version)
+    git(project, "worktree", "add", home / "other")
+    folder = project if place == "root" else home / "other"
+    git(folder, "rm", "--cached", "old.key")
+    write_files(folder, ".env", text="private third\n")
+    git(folder, "stash")
+    judge = permissions(folder, "auto", deny=["ReadFile(customers/**)"])
+    commands, before = runner(folder, judge), read_tree(project / ".git")
+    lines = (
+        "git show HEAD~:.env; git log --all -p; git grep i HEAD; git archive HEAD | tar xO; git stash show -p"
+    )
+    status, output = await run(commands, f"env -i PATH=$PATH bash -ec '{lines}'")
+    assert status == 0 and "public first" in output and "Hidden by" in output and "private" not in output
+    assert read_tree(project / ".git") == before
+
+    git(folder, "stash", "drop")
+    assert await run(commands, "git stash list; git log --all --format=%s") == (0, "second\nfirst\n")
+    # The user is asked about this line, and a yes lets it print.
+    assert effect(judge, "git show HEAD:.env", sandbox=True) == "ask"
+    assert await run(commands, "git show HEAD:.env") == (0, "private second\n")

@@ -21,6 +21,7 @@ class PathRules(Protocol):
     readable: tuple[Path, ...]  # such as saved outputs and skills
     protected_names: tuple[str, ...]
     own_files: OwnFiles
+    history_lines: set[str]
 
     def access(self, path: str) -> Access:
         """What secrets, protected names and deny or ask rules leave of a path. A folder ends in a slash."""
@@ -42,7 +43,7 @@ class SandboxPolicy:
     temporary: str  # writable, and the command's temporary folder
     network: bool = False
     links: Mapping[str, str] = field(default_factory=dict)  # other names for listed paths
-    stand_ins: Mapping[str, str] = field(default_factory=dict)  # files to show in place of others
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # what to show in place of a path
     # What must not be made in the project, although it does not exist yet and so cannot be listed. A back end
     # uses `access` if it can ask while the command runs, and otherwise the names.
     guarded: tuple[str, ...] = ()  # the folders in which that holds
