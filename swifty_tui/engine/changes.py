@@ -13,7 +13,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.context import Context
 from swifty_tui.conversation.conversation import Conversation
-from swifty_tui.conversation.entries import Checkpoint
+from swifty_tui.conversation.entries import Checkpoint, RestoredFile
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.reads import known_version
 from swifty_tui.conversation.view import View
@@ -22,10 +22,11 @@ from swifty_tui.engine.file_history import Change, FileHistory, checkpoint_folde
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.limits import Continuation
 from swifty_tui.engine.prompt_builder import reminder
-from swifty_tui.execution.sandbox.own_files import FINISHED_WRITES, Writes
+from swifty_tui.execution.sandbox.own_files import STEP, Step, Writes
 from swifty_tui.llm.tokens import exceeds
 from swifty_tui.project.checkpoints import Checkpoints
 from swifty_tui.project.checkpoints.checkpoints import WriterWatch
+from swifty_tui.project.checkpoints.keeper import Keeper
 from swifty_tui.project.checkpoints.store import MissingCopyError
 from swifty_tui.protocol.events import DiffShown, FilesChanged
 from swifty_tui.protocol.values import ChangedFile, Protection
@@ -38,6 +39,7 @@ Check = Callable[[str, int], Awaitable[Continuation | None]]
 WRITING = ("write", "shell", "external")
 MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
 MAX_ALL_UPDATES_CHARS = 8_000
+MAX_ANNOUNCED = 5
 UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
 
 
@@ -65,6 +67,8 @@ class Changes:
         self._front_end = front_end
         self._jobs_running = jobs_running
         self._on_protection = on_protection
+        self._keeper = Keeper(checkpoints, conversation.outputs.folder / "sandbox/kept.jsonl")
+        self._announced: set[tuple[bool, Path]] = set()
         self._steps: list[Writer | None] = []
         self._writer: Writer | None = "user" if self._was_cut_off() else None  # since the last checkpoint
         self._last: Checkpoint | None = None
@@ -136,17 +140,17 @@ class Changes:
         except BaseException:
             self._steps.remove(by)
             raise
-        writes: list[Writes] = []
-        collecting, first = FINISHED_WRITES.set(writes), self._last if self._steps == [by] else None
+        step = Step(self._keeper.keep)
+        collecting, first = STEP.set(step), self._last if self._steps == [by] else None
         try:
             yield
         finally:
-            FINISHED_WRITES.reset(collecting)
+            STEP.reset(collecting)
             self._steps.remove(by)
             is_alone = first is self._last and not self._steps
             # The step has happened, and its result must not be lost over its checkpoint.
             with suppress(StorageError):
-                await uninterrupted(self._checkpoint(writes=writes if is_alone else ()))
+                await uninterrupted(self._checkpoint(writes=step.finished if is_alone else ()))
 
     def mark(self) -> int:
         """Returns a mark for the present moment, from which changes can be asked for."""
@@ -235,11 +239,36 @@ class Changes:
             if snapshot and (by or next_writer):
                 folder = checkpoint_folder(self.checkpoints.project)
                 by_user = await asyncio.to_thread(self._not_written, snapshot, writes) if writes else ()
-                self._last = Checkpoint(folder, snapshot, by, running=bool(next_writer), by_user=by_user)
+                has_news = by and self._keeper.has_news
+                changed = await asyncio.to_thread(self._keeper.changes) if has_news else []
+                kept = tuple(RestoredFile(bytes(path), before, after) for path, before, after in changed)
+                self._last = Checkpoint(folder, snapshot, by, bool(next_writer), by_user, kept)
                 self._conversation.append(self._last)
                 self._writer = next_writer
+                if has_news:
+                    missed = await asyncio.to_thread(self._keeper.settle, changed, bool(next_writer))
+                    self._announce([change.path for change in changed], was_kept=True)
+                    self._announce(missed, was_kept=False)
             if snapshot and self._steps and not self._watch:
                 self._watch = WriterWatch(self.checkpoints.store)
+
+    def _announce(self, paths: list[Path], was_kept: bool) -> None:
+        """Names the files that no diff shows. Each folder is named once, or every build would be news."""
+        project = self.checkpoints.project
+        tops = {
+            project / path.relative_to(project).parts[0] if project in path.parents else path.parent: path
+            for path in paths
+        }
+        new = [path for top, path in tops.items() if (was_kept, top) not in self._announced]
+        self._announced.update((was_kept, top) for top in tops)
+        names = ", ".join(map(self.diffs.name, sorted(new)[:MAX_ANNOUNCED]))
+        names += " and others" * (len(paths) > min(len(new), MAX_ANNOUNCED))
+        if new and was_kept:
+            self._front_end.tell(
+                f"A command changed or deleted {names}, outside the checkpoints. /rewind can undo that too."
+            )
+        elif new:
+            self._front_end.warn(f"A command changed or deleted {names}, of which no copy could be kept.")
 
     def _not_written(self, snapshot: str, writes: Sequence[Writes]) -> tuple[bytes, ...]:
         """Returns the files whose content has changed since the last checkpoint, but not by these writes."""
@@ -295,7 +324,7 @@ class Changes:
         """Returns the agent's changes since a mark, with the rewinds that took them back."""
         changes = {}
         for path, of_path in self.history.since(mark).items():
-            own = [change for change in of_path if change.by != "user"]
+            own = [change for change in of_path if change.by != "user" and not change.was_kept]
             while own and own[0].by == "rewind":
                 del own[0]
             if own:

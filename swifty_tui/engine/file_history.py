@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from swifty_tui.conversation.entries import Checkpoint, RewindStarted
+from swifty_tui.conversation.entries import Checkpoint, RestoredFile, RewindStarted
 from swifty_tui.conversation.ledger import Ledger
 from swifty_tui.project.checkpoints import Checkpoints
-from swifty_tui.project.checkpoints.store import UNSAVED, FileState, MissingCopyError
+from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState, MissingCopyError
 from swifty_tui.project.files import file_version, version_of
 from swifty_tui.tools.interface import FileChange
 
@@ -34,6 +34,7 @@ class Change(NamedTuple):
     after: State
     by: Literal["agent", "shared", "user", "rewind"]  # see `Checkpoint.by`
     edit: FileChange | None = None  # set if WriteFile or EditFile made it
+    was_kept: bool = False  # no snapshot holds it, but the sandbox saved it
 
 
 class _Loss(NamedTuple):
@@ -132,11 +133,7 @@ class FileHistory:
                 case Checkpoint() if record.folder == checkpoint_folder(self._project):
                     self._read_checkpoint(entry_id, record)
                 case RewindStarted():
-                    for file in record.files:
-                        path = Path(os.fsdecode(file.path))
-                        before, after = (
-                            FileState(*each) if each else None for each in (file.before, file.after)
-                        )
+                    for path, before, after in map(_difference, record.files):
                         self._changes[path].append(Change(entry_id, path, before, after, "rewind"))
         except MissingCopyError:
             self.pruned_until = entry_id
@@ -147,7 +144,10 @@ class FileHistory:
             return
         differences = list(self._store.compare(earlier.snapshot, checkpoint.snapshot, self._project))
         by_user = set(checkpoint.by_user)
-        for each in differences:
+        kept = {each.path: each for each in map(_difference, checkpoint.kept)}
+        for each in kept.values():
+            self._changes[each.path].append(Change(entry_id, *each, checkpoint.by, was_kept=True))
+        for each in (each for each in differences if each.path not in kept):
             # What had no copy may merely have stopped being ignored.
             if each.after is None or (each.before or each.after) != UNSAVED:
                 by = "user" if bytes(each.path) in by_user else checkpoint.by
@@ -176,6 +176,11 @@ class FileHistory:
                 changes[index] = seen._replace(by="agent", edit=edit)
                 return
         self._changes[path].append(Change(entry_id, path, before, after, "agent", edit))
+
+
+def _difference(file: RestoredFile) -> Difference:
+    before, after = (FileState(*state) if state else None for state in (file.before, file.after))
+    return Difference(Path(os.fsdecode(file.path)), before, after)
 
 
 def checkpoint_folder(project: Path) -> str:

@@ -136,11 +136,17 @@ class Rewinder:
         if going_back:
             self._context.kernel.preview(going_back, self._context.budget)
         await self._changes.catch_up()
-        targets, lost = await asyncio.to_thread(make_plan)
-        chosen = [
-            t for t in targets if t.present != UNSAVED and (overwrite_user_edits or not t.edited_by_user)
-        ]
-        copies = await asyncio.to_thread(self._copy_out, [each for each in chosen if each.edited_by_user])
+        try:
+            targets, lost = await asyncio.to_thread(make_plan)
+            chosen = [
+                t for t in targets if t.present != UNSAVED and (overwrite_user_edits or not t.edited_by_user)
+            ]
+            copies = await asyncio.to_thread(self._copy_out, [each for each in chosen if each.edited_by_user])
+        except OSError as error:
+            cause = error.strerror or error
+            raise RefusedError(
+                f"Nothing was rewound, since it could not save what it replaces: {cause}."
+            ) from error
         files = tuple(RestoredFile(bytes(each.path), each.present, each.earlier) for each in chosen)
         if files or going_back:
             self._conversation.append(

@@ -13,15 +13,10 @@ from swifty_tui.permissions.expansion import PathExpander, UnknownFilesError
 from swifty_tui.permissions.policy import Policy
 from swifty_tui.permissions.printed_files import git_may_run_programs, output_of
 from swifty_tui.permissions.read_only import as_read_only
+from swifty_tui.project.checkpoints.caches import is_cache, is_tagged_as_cache
 
 DELETERS = frozenset({"rm", "unlink", "shred", "rimraf"})
 _COPIERS = frozenset({"cp", "mv", "install", "ln", "rsync"})
-# What tools make again by themselves, with no network.
-_CACHE = re.compile(
-    r"""(?x) (?:^|/) (?: __pycache__ | \.(?:pytest|mypy|ruff)_cache | htmlcov | [^/]*\.egg-info | \.nyc_output
-        | node_modules/\.(?:cache|vite) | \.turbo | \.parcel-cache | \.next ) (?:/|$)
-    | (?: \.py[co] | \.o | \.class | \.tsbuildinfo | /\.coverage | /\.eslintcache | /\.DS_Store ) $"""
-)
 # These only drop lines from a list of files, or change their order.
 _FILTER = re.compile(r"(?:sort|head|tail|grep -[vEiF]+)\b")
 _LOG_ENDINGS = (".log", ".out", ".tmp")
@@ -86,12 +81,11 @@ class Losses:
         policy, file = self._policy, Path(path)
         if not os.path.lexists(path) or path in policy.own_logs or is_inside(path, policy.scratch_folders):
             return None
-        if path in policy.own_files or _CACHE.search("/" + policy.relative(path)) or policy.covers(file):
+        if path in policy.own_files or is_cache(policy.relative(path)) or policy.covers(file):
             return None
         if file.is_symlink() or not file.is_dir():
             return path if file.is_symlink() or file.is_file() else None  # a pipe or a socket holds nothing
-        # The tag marks a folder as a cache, as cargo's target. uv also puts it in a virtual environment.
-        if file.name == ".git" or ((file / "CACHEDIR.TAG").exists() and not (file / "pyvenv.cfg").exists()):
+        if file.name == ".git" or is_tagged_as_cache(file):
             return None
         try:
             return next(filter(None, (self._first_uncovered(str(each)) for each in file.iterdir())), None)

@@ -15,6 +15,7 @@ CHANGES = (
     "rm -rf work/{one} work/d{other}",
     "sed -i s/w/W/ work/{one}",
     "ln -sfn {one} work/link",
+    "bash work/script {word}",
     "sleep 100 & echo {word} > /tmp/{one}; cp /tmp/{one} work/{one}",
 )
 USERS_FILES = ("notes", "local.db")
@@ -23,6 +24,8 @@ USERS_FILES = ("notes", "local.db")
 def fill_project(project):
     """With an ignored file, and a committed secret, for which the sandbox needs a copy of git's index."""
     shell(project, "echo '*.db' > .gitignore; mkdir work; echo w | tee work/{0,1,2} notes local.db > .env")
+    (project / "work/script").write_text("echo $1 >> work/kept.db; sed -i 1d work/kept.db")
+    (project / "work/kept.db").write_text("w\n")
     git(project, "add", ".")
     git(project, "commit", "-m", "First")
 

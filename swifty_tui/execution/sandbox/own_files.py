@@ -1,34 +1,67 @@
 """Knows what confined commands write.
 
-So deleting a file that they have made needs no question, and what the user saves meanwhile stays the user's.
+So what they destroy can be saved first, deleting a file that they have made needs no question, and what the
+user saves meanwhile stays the user's.
 """
 
 import os
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # The file system's clock may lag behind the system's by a tick.
 TICK_NS = 50_000_000
+MAX_UNSURE_BYTES = 50 << 20  # a copy is kept of one that is deleted, as of any other file
 
 
 class OwnFiles:
-    """The files that this turn's commands have made. One may be moved, but not changed by anyone else."""
+    """The files that this turn's commands have made, and that nobody has changed or moved since."""
 
     def __init__(self) -> None:
-        self._stamps: set[tuple[int, int, int]] = set()
+        self._stamps: dict[str, tuple[int, int, int] | None] = {}
+        self._unsure: set[str] = set()
 
     def __contains__(self, path: str) -> bool:
-        return _stamp(path) in self._stamps
+        return path in self._stamps and self._stamps[path] == _stamp(path)
 
-    def add(self, path: str, written_since_ns: int) -> None:
-        if (stamp := _stamp(path)) and stamp[-1] >= written_since_ns:
-            self._stamps.add(stamp)
+    def is_sure(self, path: str) -> bool:
+        return path in self and path not in self._unsure
+
+    def add(self, path: str, started_ns: int, opened_ns: int) -> None:
+        """Takes the times at which the command started, and at which it last opened or moved the file."""
+        try:
+            status = os.lstat(path)
+        except OSError:
+            return
+        # What is older than the command was only brought here, as `gzip` does, and may be the last copy.
+        if status.st_mtime_ns < started_ns or stat.S_ISDIR(status.st_mode):
+            return
+        # A later write may be the command's, or the user may have saved the file while the command ran.
+        if status.st_mtime_ns <= opened_ns + TICK_NS:
+            self._unsure.discard(path)
+        elif status.st_size <= MAX_UNSURE_BYTES:
+            self._unsure.add(path)
+        else:
+            return
+        self._stamps[path] = _stamp(path)
 
     def clear(self) -> None:
         self._stamps.clear()
+        self._unsure.clear()
+
+
+@dataclass
+class Step:
+    """What a step between two checkpoints wants to know of the commands that it runs."""
+
+    keep: Callable[[str], bool] = lambda _: True  # saves what is about to change, and says whether it could
+    finished: list["Writes"] = field(default_factory=list)
+
+
+STEP: ContextVar[Step] = ContextVar("step")
 
 
 class Writes:
@@ -38,38 +71,44 @@ class Writes:
         self.is_watched = False
         self.refused = ""  # the last path that it was not allowed to write
         self._own_files = own_files
+        self._step = STEP.get(Step())
         self._started_ns = time.time_ns() - TICK_NS
-        self._made: set[str] = set()
+        self._made: dict[str, int] = {}
         self._touched: set[str] = set()
+        self._has_missed = False
 
     def note(self, paths: Sequence[str], allowed: bool) -> None:
-        """Called just before a path is written, or before the first of two paths is moved to the second."""
+        """Called just before a path is written, or before the first of two is moved or linked to the second.
+
+        Raises `OSError` if what is there could not be saved.
+        """
         if not allowed:
             self.refused = paths[-1]
             return
         # `mkdir -p` and `mv` first try to make or replace a folder that is there, which changes nothing.
         if os.path.lexists(paths[-1]) and not _stamp(paths[-1]):
             return
+        others = [path for path in paths if path not in self._made and os.path.lexists(path)]
+        for path in others:
+            if not self.touched(Path(path)) and not self._own_files.is_sure(path):
+                self._has_missed |= not self._step.keep(path)
         self._touched.update(paths)
-        if all(path in self._made or path in self._own_files or not os.path.lexists(path) for path in paths):
-            self._made.add(paths[-1])
+        if all(path in self._own_files for path in others):
+            self._made[paths[-1]] = time.time_ns()
         else:
-            self._made.discard(paths[-1])
+            self._made.pop(paths[-1], None)
 
     def touched(self, path: Path) -> bool:
         """Whether it wrote or moved this path, or a folder above it."""
         return not self._touched.isdisjoint(map(str, (path, *path.parents)))
 
     def finish(self) -> None:
-        # What is older than the command was only brought here, as `gzip` does, and may be the last copy.
-        for path in self._made.copy():
-            self._own_files.add(path, self._started_ns)
-        if self.is_watched and (collected := FINISHED_WRITES.get(None)) is not None:
-            collected.append(self)
-
-
-# Whoever sets this to a list is given the writes of each command that it goes on to run.
-FINISHED_WRITES: ContextVar[list[Writes]] = ContextVar("finished_writes")
+        for path, opened_ns in self._made.copy().items():
+            self._own_files.add(path, self._started_ns, opened_ns)
+        if self._has_missed:  # any of them may now be the last copy of it
+            self._own_files.clear()
+        if self.is_watched:
+            self._step.finished.append(self)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
@@ -78,4 +117,4 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
         status = os.lstat(path)
     except OSError:
         return None
-    return None if stat.S_ISDIR(status.st_mode) else (status.st_dev, status.st_ino, status.st_mtime_ns)
+    return None if stat.S_ISDIR(status.st_mode) else (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)

@@ -28,7 +28,7 @@ class _Call(Record):
 
     x86_64: int
     aarch64: int | None
-    # Each path's argument, after that of the folder from which it counts. A rename has two.
+    # Each path's argument, after that of the folder from which it counts. A rename or a link has two.
     paths: tuple[tuple[int | None, int], ...]
     flags: int | None = None  # those of open(), which is paused only if it writes
     follows_link: bool = False
@@ -44,8 +44,8 @@ _CALLS = {
     "mkdirat": _Call(258, 34, ((0, 1),)),
     "mknod": _Call(133, None, ((None, 0),)),
     "mknodat": _Call(259, 33, ((0, 1),)),
-    "link": _Call(86, None, ((None, 1),)),
-    "linkat": _Call(265, 37, ((2, 3),)),
+    "link": _Call(86, None, ((None, 0), (None, 1))),
+    "linkat": _Call(265, 37, ((0, 1), (2, 3))),
     "symlink": _Call(88, None, ((None, 1),)),
     "symlinkat": _Call(266, 36, ((1, 2),)),
     "unlink": _Call(87, None, ((None, 0),)),
@@ -148,14 +148,18 @@ def _serve(listener: int, stopped: int, calls: dict[int, _Call], policy: Sandbox
             with contextlib.suppress(FileNotFoundError, InterruptedError):  # a signal came first
                 request = fcntl.ioctl(listener, _RECEIVE, bytes(_REQUEST.size))
                 request_id, pid, _, number, _, _, *arguments = _REQUEST.unpack(request)
+                refusal = errno.EACCES
                 try:
                     paths = _changed_paths(pid, calls[number], arguments)
                     allowed = _allows(policy, paths)
-                    if policy.writes and any(is_inside(path, policy.guarded) for path in paths):
-                        policy.writes.note(paths, allowed)
-                except (OSError, OverflowError, struct.error):
+                    guarded = [path for path in paths if is_inside(path, policy.guarded)]
+                    if policy.writes and guarded:
+                        policy.writes.note(guarded, allowed)
+                except (OSError, OverflowError, struct.error) as failure:
                     allowed = False
-                error, flags = (0, _CONTINUE) if allowed else (-errno.EACCES, 0)
+                    if getattr(failure, "errno", None) in (errno.ENOSPC, errno.EDQUOT):  # for the copy
+                        refusal = errno.ENOSPC
+                error, flags = (0, _CONTINUE) if allowed else (-refusal, 0)
                 fcntl.ioctl(listener, _SEND, _RESPONSE.pack(request_id, 0, error, flags))
     finally:
         os.close(listener)

@@ -61,6 +61,11 @@ class Checkpoints:
                 return True
             return bool(self._scanner and self._scan(only=path) and self._scanner.covers(path))
 
+    def holds(self, path: Path) -> bool:
+        """Like `covers`, by the last snapshot alone. The path must have no link in it but at its end."""
+        with self._scanning:
+            return bool(self._scanner and path.is_relative_to(self.project) and self._scanner.covers(path))
+
     async def close(self) -> None:
         """Gives up a snapshot that is under way."""
 

@@ -1,0 +1,114 @@
+"""Saves a file that no snapshot holds, such as an ignored one, just before a confined command changes it."""
+
+import errno
+import os
+import stat
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from swifty_tui.base.errors import UserError
+from swifty_tui.base.paths import make_private_folder, write_private
+from swifty_tui.project.checkpoints.caches import is_cache, is_tagged_as_cache
+from swifty_tui.project.checkpoints.checkpoints import Checkpoints
+from swifty_tui.project.checkpoints.restore import present_state
+from swifty_tui.project.checkpoints.scanner import MAX_FILE_BYTES, save_file
+from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
+
+# Between two checkpoints. The command waits while a file is copied.
+MAX_FILES = 5_000
+MAX_BYTES = 500 << 20
+INSTALLED = frozenset({"node_modules", "site-packages"})
+
+
+class Keeper:
+    """The copies go into the store. Until a checkpoint has logged them, a journal names them."""
+
+    def __init__(self, checkpoints: Checkpoints, journal: Path) -> None:
+        self._checkpoints, self._journal = checkpoints, journal
+        self._lock = threading.Lock()
+        self._kept: dict[bytes, FileState] = {}
+        self._missed: list[Path] = []
+        self._bytes = 0
+        self._replaceable: dict[Path, bool] = {}
+        with suppress(OSError):
+            for line in journal.read_bytes().split():
+                with suppress(msgspec.DecodeError):  # a kill or a full disk has cut it short
+                    self._kept.setdefault(*msgspec.json.decode(line, type=tuple[bytes, FileState]))
+
+    def keep(self, name: str) -> bool:
+        """Saves a file, or those in a folder. Returns False past a limit. Raises `OSError`."""
+        waiting, is_whole = [Path(name)], True
+        with self._lock:
+            while waiting:
+                path = waiting.pop()
+                if bytes(path) in self._kept or self._is_replaceable(path) or self._checkpoints.holds(path):
+                    continue
+                if len(self._kept) >= MAX_FILES or self._bytes >= MAX_BYTES:
+                    self._missed.append(path)
+                    return False
+                with suppress(FileNotFoundError):
+                    if stat.S_ISDIR((status := path.lstat()).st_mode):
+                        waiting += path.iterdir()
+                    elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                        is_whole &= self._save(path, status)
+        return is_whole
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._kept or self._missed)
+
+    def changes(self) -> list[Difference]:
+        """Returns the saved files that are no longer as they were."""
+        with self._lock:
+            kept = {Path(os.fsdecode(name)): state for name, state in self._kept.items()}
+        found = []
+        for path, before in kept.items():
+            after: FileState | None = UNSAVED
+            with suppress(OSError, UserError):  # the old version matters more than the new
+                after = present_state(self._checkpoints.store, path)
+            found += [Difference(path, before, after)] * (after != before)
+        return found
+
+    def settle(self, logged: list[Difference], is_running: bool) -> list[Path]:
+        """Forgets what is logged, and the rest unless a command may yet change it. Returns what it missed."""
+        with self._lock:
+            for change in logged:
+                self._kept.pop(bytes(change.path), None)
+            if not is_running:
+                self._kept.clear()
+            missed, self._missed, self._bytes, self._replaceable = self._missed, [], 0, {}
+            with suppress(OSError):
+                if self._kept:
+                    write_private(self._journal, msgspec.json.Encoder().encode_lines(self._kept.items()))
+                else:
+                    self._journal.unlink()
+            return missed
+
+    def _save(self, path: Path, status: os.stat_result) -> bool:
+        try:
+            state = save_file(self._checkpoints.store, bytes(path), status, MAX_FILE_BYTES)
+        except UserError as error:
+            raise OSError(errno.EIO, str(error)) from error
+        if state == UNSAVED:
+            self._missed.append(path)
+            return False
+        make_private_folder(self._journal.parent)
+        with self._journal.open("ab") as journal:
+            journal.write(b"\n" + msgspec.json.encode((bytes(path), state)))
+        self._kept[bytes(path)] = state
+        self._bytes += status.st_size
+        return True
+
+    def _is_replaceable(self, path: Path) -> bool:
+        """Whether this is in a cache or an installed package."""
+        if self._checkpoints.project.is_relative_to(path):
+            return False
+        # The answer for a folder is remembered, since its tag may be the first file to go.
+        if path.parent not in self._replaceable:
+            self._replaceable[path.parent] = self._is_replaceable(path.parent)
+        if self._replaceable[path.parent] or self._replaceable.get(path):
+            return True
+        return path.name in INSTALLED or is_cache(path.name) or is_tagged_as_cache(path)
