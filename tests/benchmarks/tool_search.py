@@ -22,9 +22,9 @@ from unittest import mock
 
 from swifty_tui.llm.tokens import count_tokens
 from swifty_tui.mcp.names import short_names
+from swifty_tui.tools.deferred.announcement import describe_catalogue
 from swifty_tui.tools.deferred.portable import portable_spec
 from swifty_tui.tools.deferred.tool_search import DEFAULT_RESULTS, DeferredTools
-from swifty_tui.tools.registry import describe_catalogue
 from tests.support.mcp_harness import Session, plain_server
 
 

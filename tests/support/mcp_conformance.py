@@ -37,7 +37,7 @@ async def oauth_settings(scenario, url, given):
         client_secret=given.get("client_secret"),
         private_key=given.get("private_key_pem"),
         signing_algorithm=given.get("signing_algorithm", "RS256"),
-        issuer=await discover_issuer(url),
+        issuer=await discover_issuer(url, scratch_home()),
         grant="client_credentials" if "client-credentials" in scenario else "browser",
         identity_provider=identity,
     )
