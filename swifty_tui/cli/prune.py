@@ -3,13 +3,13 @@
 import argparse
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from swifty_tui.base.paths import Home
 from swifty_tui.base.text import format_bytes
 from swifty_tui.conversation.archive import all_logs, id_of
-from swifty_tui.conversation.entries import Checkpoint, Header, RewindStarted, UserMessage
+from swifty_tui.conversation.entries import Checkpoint, Header, RestoredFile, RewindStarted, UserMessage
 from swifty_tui.conversation.log import is_open
 from swifty_tui.conversation.repair import read_line
 from swifty_tui.project.checkpoints import prune_checkpoints
@@ -64,15 +64,19 @@ def _what_stays(cutoff: float, home: Home) -> tuple[set[str], set[Path], set[str
                     files += [Path(image.path) for image in entry.images]
                     files += [Path(entry.spill.path)] if entry.spill and entry.origin != "shell" else []
                 elif isinstance(entry, Checkpoint):
-                    own_snapshots.add(entry.snapshot)
+                    own_snapshots |= {entry.snapshot, *_contents(entry.kept)}
                 elif isinstance(entry, RewindStarted):
-                    states = (state for file in entry.files for state in (file.before, file.after))
-                    own_snapshots.update(state[1] for state in states if state)
+                    own_snapshots |= _contents(entry.files)
         if log.stat().st_mtime >= cutoff or is_open(log):
             in_use |= ids
             snapshots |= own_snapshots
     files += home.outputs.glob("*/rewind*.backup")  # the user's own edits, which a rewind overwrote
     return in_use, {path for file in map(Path.resolve, files) for path in (file, *file.parents)}, snapshots
+
+
+def _contents(files: Iterable[RestoredFile]) -> set[str]:
+    """Returns the ids under which these files are in the store of checkpoints."""
+    return {state[1] for file in files for state in (file.before, file.after) if state}
 
 
 def _deletable(path: Path, kept: set[Path]) -> Iterator[Path]:
