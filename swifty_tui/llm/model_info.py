@@ -56,7 +56,7 @@ def _window(
 ) -> tuple[int, str]:
     for size, source in (
         (settings.context_window, "configuration"),
-        (served.window, "server"),
+        (served.window, served.window_source),
         (
             listing.max_input_tokens,
             f"litellm's table, as {listing.name}" if is_relative else "litellm's table",

@@ -32,6 +32,7 @@ class ServerInfo(Record):
     truncates_silently: bool = False
     max_output_tokens: int | None = None
     prices: Listing | None = None
+    window_source: str = "server"
 
 
 class _LlamaContext(Record):
@@ -184,7 +185,8 @@ async def _ask_ollama(route: Route) -> ServerInfo:
     window = int(chosen[1]) if chosen else max(_loaded_window(route, running) or 0, OLLAMA_WINDOW)
     trained = details.model_info.get(f"{details.model_info.get('general.architecture')}.context_length")
     window = min(window, trained) if isinstance(trained, int) else window
-    return ServerInfo(window, "vision" in details.capabilities, truncates_silently=True)
+    source = "Swifty's default for Ollama" if window == OLLAMA_WINDOW and not chosen else "server"
+    return ServerInfo(window, "vision" in details.capabilities, truncates_silently=True, window_source=source)
 
 
 async def _fetch(route: Route, url: str, shape: type[Page], body: object = None) -> Page | None:

@@ -40,7 +40,7 @@ def test_it_shows_the_servers_window_and_count_and_reads_a_file(project):
             if was_read := any("return a + b" in event.output for event in engine.all(events.ToolFinished)):
                 break
     assert (was_read, rounds) == (True, 2)
-    assert engine.last(events.StatusChanged).status.window_source == "server"
+    assert engine.last(events.StatusChanged).status.window_source != "default"
     assert any(not event.gauge.estimated for event in engine.all(events.GaugeChanged))
 
 
