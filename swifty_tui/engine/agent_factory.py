@@ -57,6 +57,7 @@ class AgentFactory:
             context,
             registry,
             self.hooks,
+            self.permissions,
             self.approver,
             self.changes,
             front_end,

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -23,6 +24,8 @@ from swifty_tui.engine.changes import Changes, Writer
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.llm.interface import Image, ToolCall
+from swifty_tui.permissions import Permissions
+from swifty_tui.permissions.only_reads import only_reads
 from swifty_tui.protocol.events import CommandStarted, ToolProgressed, ToolStarted
 from swifty_tui.tools.arguments import shown_call
 from swifty_tui.tools.builtin import label_call
@@ -65,6 +68,7 @@ class CallRunner:
         context: Context,
         registry: ToolRegistry,
         hooks: Hooks,
+        permissions: Permissions,
         approver: Approver,
         changes: Changes,
         front_end: FrontEnd,
@@ -72,6 +76,7 @@ class CallRunner:
     ) -> None:
         """`session_part` takes a call's id, and fills in the session's part of its `ToolContext`."""
         self._hooks = hooks
+        self._permissions = permissions
         self._approver = approver
         self._changes = changes
         self._front_end = front_end
@@ -193,12 +198,15 @@ class CallRunner:
         if quotes_stub(written, self._context.conversation.output_folders, self._front_end.home):
             raise ToolError(STUB_REFUSAL)
         action = await tool.prepare(run.arguments, self._tool_context(run))
-        await self._changes.ready_for(action)
+        needs_no_checkpoint = action.kind == "shell" and only_reads(action.subject)
+        # Auto mode confines even a command that only reads, and does so only where checkpoints work.
+        if not needs_no_checkpoint or self._permissions.mode == "auto":
+            await self._changes.ready_for(action)
         mark = self._changes.mark()
         if refusal := await hooks.before_tool(action.tool, run.arguments):
             raise ToolError(refusal)
         verdict = await self._approver.authorise(action, run.call.id)
-        async with self._changes.around(action):
+        async with nullcontext() if needs_no_checkpoint else self._changes.around(action):
             output = await self._start(run, action, verdict.confined)
         if remark := await hooks.after_tool(action.tool, run.arguments, output.text, output.failed):
             run.output = dataclasses.replace(output, text=f"{output.text}\n\n{remark}")

@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from swifty_tui.permissions import Permissions
-from swifty_tui.project.files import unified_diff
+from swifty_tui.project.diffs import unified_diff
 from swifty_tui.tools.builtin.bash import Bash
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.builtin.search import Glob, Grep

@@ -5,8 +5,10 @@ import threading
 
 import pytest
 
+from swifty_tui.conversation.entries import Checkpoint
 from swifty_tui.project.checkpoints import scanner
 from swifty_tui.protocol import commands, events
+from tests.support.conversations import logged_entries
 from tests.support.model_server import call
 from tests.support.trees import shell
 
@@ -49,6 +51,14 @@ def test_a_command_shows_its_diff_and_a_turn_its_files(start, server, project):
     resumed = start(continue_latest=True, wait=False)
     assert rows(resumed.wait(events.FilesChanged).files) == expected
     assert "+two" in diff(resumed, "turn")["a"]
+
+
+def test_a_command_that_only_reads_takes_no_checkpoint(start, server):
+    server.script(bash("ls | wc -l"), "Done.", bash("ls > listing"), "Done.")
+    engine = start()
+    for expected in (0, 2):
+        engine.finish()
+        assert sum(isinstance(entry, Checkpoint) for entry in logged_entries()) == expected
 
 
 def test_diff_leaves_out_what_the_user_did(start, server, project):

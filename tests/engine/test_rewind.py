@@ -149,7 +149,7 @@ def test_the_users_command_is_undone_only_when_asked(engine, project):
 
 
 def test_what_changes_while_a_job_runs_may_be_the_users(start, server, project):
-    server.script(call("CallTool", name="StartJob", arguments={"command": "sleep 60"}), "Started.")
+    server.script(call("CallTool", name="StartJob", arguments={"command": "env sleep 60"}), "Started.")
     engine = start()
     engine.finish()
     (project / "mine").touch()
@@ -160,7 +160,7 @@ def test_what_changes_while_a_job_runs_may_be_the_users(start, server, project):
 
 def test_a_rewind_leaves_the_work_of_another_swifty_alone(start, server, project):
     one, other = start(), start()
-    server.script(call("Bash", command="echo ready; until [ -e b ]; do sleep 0.01; done"))
+    server.script(call("Bash", command="echo ready; until [ -e b ]; do env sleep 0.01; done"))
     one.ask(commands.Prompt("Wait."), events.ToolProgressed)
     server.script(call("Bash", command="touch b"), "Done.", "Done.")
     other.finish()
