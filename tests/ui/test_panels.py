@@ -179,7 +179,19 @@ async def test_a_narrow_terminal_still_says_that_the_cache_is_kept_warm():
 
 async def test_a_pipeline_gets_no_tick_in_the_activity_panel():
     async with drive(whole_app(READY, finished(2, arguments={"command": "pytest | tail"}))) as ui:
+        await ui.press("ctrl+t")
         await ui.until(lambda: ui.text().count(f"{RAN} Bash") == 2)
+
+
+async def test_activity_adds_up_the_calls_and_lists_them_only_when_asked():
+    history = [finished(n, "Grep", {"pattern": f"word{n}"}, failed=n < 2, seconds=0.1) for n in range(700)]
+    async with drive(whole_app(READY, events.ConversationOpened("id", tuple(history)))) as ui:
+        await ui.see("700 Grep")
+        assert ui.line_with("700 Grep").endswith("×2 1m 10s ") and ui.text().count("word699") == 1
+        await ui.click_on("700 Grep")
+        await ui.until(lambda: ui.text().count("word699") == 2)
+        await ui.press("escape")
+        await ui.see("700 Grep")
 
 
 async def test_the_prompt_says_whether_commands_are_confined():

@@ -1,11 +1,14 @@
-"""What the tools are doing: background jobs, running calls, then finished ones, newest first."""
+"""What the tools are doing: background jobs, running calls, and totals. With the focus, every result."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from time import monotonic
 from typing import NamedTuple
 
+from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.events import DescendantBlur, DescendantFocus
 
 from swifty_tui.protocol import events
 from swifty_tui.protocol.commands import ReadItem, StopJob
@@ -18,6 +21,7 @@ from swifty_tui.ui.widgets import Panel, spread
 
 KEPT_CALLS = 200
 SHOWN_STEPS = 4
+SHOWN_MARKERS = 3
 STOP = "[stop]"
 
 
@@ -42,6 +46,19 @@ class CallRow(NamedTuple):
     is_note: bool = False  # the line under a call, for its progress or its marker
 
 
+@dataclass
+class ToolTotal:
+    """All of a conversation's calls of one tool."""
+
+    title: str
+    calls: int = 0
+    failures: int = 0
+    seconds: float = 0.0
+
+
+Row = CallRow | ToolTotal | Job
+
+
 def _duration(seconds: float) -> str:
     if seconds < 1:  # the room is better spent on the subject
         return ""
@@ -54,7 +71,12 @@ def _outcome(call: ActivityRow) -> tuple[str, str]:
     return (RAN, "$text-muted") if call.may_hide_failure else (DONE, "$success")
 
 
-def _draw(row: CallRow | Job, width: int) -> Content:
+def _draw(row: Row, width: int) -> Content:
+    if isinstance(row, ToolTotal):
+        left = Content.assemble(f"{row.calls:>3} ", (row.title, "$text-muted"))
+        facts = [(f"{FAILED}{row.failures}", "$error")] if row.failures else []
+        facts += [(took, "$text-disabled")] if (took := _duration(row.seconds)) else []
+        return spread(left, Content(" ").join(Content.styled(*fact) for fact in facts), width)
     if isinstance(row, Job):
         left = Content.assemble((f"{ON} ", "$success"), "job ", (one_line(row.command), "$text-muted"))
         return spread(left, Content.styled(STOP, "$primary"), width)
@@ -74,11 +96,19 @@ def _draw(row: CallRow | Job, width: int) -> Content:
     return spread(left, Content.styled(took, "$text-disabled"), width)
 
 
+def _has_marker(call: ActivityRow) -> bool:
+    return bool(marker(call.spill, call.mark))
+
+
 def _rows(call: ActivityRow) -> list[CallRow]:
     rows = [CallRow(call)]
-    if call.progress or call.spill or (call.mark and marker(None, call.mark)):
+    if call.progress or _has_marker(call):
         rows.append(CallRow(call, 2, is_note=True))
     return rows + [CallRow(step, 2) for step in call.steps]
+
+
+class ActivityMenu(Menu[Row]):
+    FOCUS_ON_CLICK = False  # the focus changes the rows, and the click would land on another
 
 
 class ActivityPanel(Panel):
@@ -91,8 +121,9 @@ class ActivityPanel(Panel):
             tuple[str | None, str], ActivityRow
         ] = {}  # by the ids of the parent and the call
         self._finished: list[ActivityRow] = []
+        self._totals: dict[str, ToolTotal] = {}
         self._stale = False
-        self.menu: Menu[CallRow | Job] = Menu(_draw, empty="Nothing has run yet.", pointer=False, share=None)
+        self.menu = ActivityMenu(_draw, empty="Nothing has run yet.", pointer=False, share=None)
 
     def compose(self) -> ComposeResult:
         yield from (self.heading, self.menu)
@@ -114,6 +145,7 @@ class ActivityPanel(Panel):
                 call.progress = one_line(tail.rstrip().rpartition("\n")[2].rpartition("\r")[2])
             case events.ToolFinished():
                 self._finish(event)
+                self._count(event)
             case events.ItemsMarked(marks):
                 by_item = {mark.item_id: mark for mark in marks}
                 for call in self._finished:
@@ -123,7 +155,10 @@ class ActivityPanel(Panel):
             case events.TurnFinished():
                 self._running_calls.clear()
             case events.ConversationOpened(_, history):
-                self._running_calls, self._finished = {}, []
+                self._running_calls, self._finished, self._totals = {}, [], {}
+                for past in history[: -KEPT_CALLS * 3]:
+                    if isinstance(past, events.ToolFinished):
+                        self._count(past)
                 for past in history[-KEPT_CALLS * 3 :]:
                     self._apply(past)
             case _:
@@ -144,15 +179,31 @@ class ActivityPanel(Panel):
         if event.parent_call_id is None:
             self._finished = [call, *self._finished[: KEPT_CALLS - 1]]
 
+    def _count(self, event: events.ToolFinished) -> None:
+        if event.item_id >= 0 and event.parent_call_id is None:  # those that a resume would count too
+            total = self._totals.setdefault(event.name, ToolTotal(tool_title(event.name)))
+            total.calls += 1
+            total.failures += event.failed
+            total.seconds += event.seconds
+
+    @on(DescendantFocus)
+    @on(DescendantBlur)
     def _redraw(self) -> None:
+        """The chat lists every call, so the panel does only when it is asked to."""
         self._stale = False
+        lists_all = self.screen.focused is self.menu
         running = [call for (parent, _), call in self._running_calls.items() if parent is None]
-        rows: list[CallRow | Job] = [
+        finished = self._finished if lists_all else islice(filter(_has_marker, self._finished), SHOWN_MARKERS)
+        rows: list[Row] = [
             *self._jobs,
-            *(row for call in running + self._finished for row in _rows(call)),
+            *(row for call in running for row in _rows(call)),
+            *(() if lists_all else sorted(self._totals.values(), key=lambda total: -total.calls)),
+            *(row for call in finished for row in _rows(call)),
         ]
         current = self.menu.current
-        self.menu.set_rows(rows, rows.index(current) if self.menu.has_focus and current in rows else 0)
+        self.menu.set_rows(rows, rows.index(current) if lists_all and current in rows else 0)
+        calls = sum(total.calls for total in self._totals.values())
+        self.heading.set_note(f"{calls:,}" if calls else "")
         if running:
             self._clock.resume()
         else:
@@ -163,5 +214,7 @@ class ActivityPanel(Panel):
         if isinstance(row, Job):
             if column is None or column >= self.menu.size.width - len(STOP):
                 send(self, StopJob(row.job_id))
+        elif isinstance(row, ToolTotal):
+            self.menu.focus()
         elif row.call.item_id >= 0:
             self.post_message(DialogRequested(ReadItem(row.call.item_id)))
