@@ -1,10 +1,11 @@
 """The link between the widgets and the engine: they send commands and listen to events."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any, TypeVar, cast
 
 from textual import events
@@ -24,6 +25,10 @@ from swifty_tui.ui.terminal import colourless
 from swifty_tui.ui.textual_patches import PatchedApp
 
 Result = TypeVar("Result")
+
+# The engine shares the interpreter with the screen, which takes about this much of it while events pour in.
+DRAWING_SHARE = 0.15
+LONGEST_GAP_SECONDS = 0.2
 
 
 @dataclass
@@ -51,6 +56,7 @@ class LinkedApp(PatchedApp):
         self.no_color = bool(environment.get("NO_COLOR"))
         self._inbox: deque[Event] = deque()
         self._inbox_announced = False
+        self._delivered_at = self._cpu_at_delivery = 0.0
         self._screen_changed_at = 0.0
         # Assigning to `theme` would parse every stylesheet a second time.
         self.register_theme(theme)
@@ -79,6 +85,15 @@ class LinkedApp(PatchedApp):
                 self.post_message(EventsWaiting())
 
     def on_events_waiting(self) -> None:
+        """Lets events pile up for longer the more it has cost to draw the last ones. Keys never wait."""
+        gap = min((thread_time() - self._cpu_at_delivery) / DRAWING_SHARE, LONGEST_GAP_SECONDS)
+        if (wait := self._delivered_at + gap - monotonic()) > 0 and not self.is_headless:
+            asyncio.get_running_loop().call_later(wait, self.call_later, self._deliver_events)
+        else:
+            self._deliver_events()
+
+    def _deliver_events(self) -> None:
+        self._delivered_at, self._cpu_at_delivery = monotonic(), thread_time()
         self._inbox_announced = False
         for _ in range(len(self._inbox)):
             self.engine_events.publish(self._inbox.popleft())

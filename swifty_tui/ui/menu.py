@@ -61,6 +61,7 @@ class Menu(Widget, Generic[Row], can_focus=True):
         The menu grows to at most a `share` of the terminal's height, or fills its container if that is None.
         """
         super().__init__(id=id)
+        self.set_reactive(Widget.auto_links, False)
         self._draw = draw
         self.empty = empty
         self._pointer = pointer

@@ -87,7 +87,8 @@ class TerminalDriver(LinuxDriver):
                 received = parser.give_up()
             else:
                 continue
-            self.loop.call_soon_threadsafe(self._deliver, received)  # together, so that a burst is one edit
+            if received:  # together, so that a burst is one edit
+                self.loop.call_soon_threadsafe(self._deliver, received)
 
     def _read(self) -> bytes:
         try:

@@ -5,6 +5,7 @@ from textual import events as terminal
 
 from swifty_tui.protocol import commands, events
 from swifty_tui.protocol.values import SlashCommand
+from swifty_tui.ui import link
 from swifty_tui.ui.prompt.editor import PASTE_LIMIT
 from swifty_tui.ui.prompt.history import KEPT_PROMPTS, PromptHistory
 from tests.support.scenes import READY
@@ -188,3 +189,17 @@ async def test_the_cursor_stays_in_view_when_text_is_added_to_a_draft_that_scrol
         for word in ("FIRST", "SECOND"):
             ui.app.post_message(terminal.Paste(f"{'word ' * 300}{word}"))
             await ui.see(word)
+
+
+async def test_events_wait_after_a_costly_frame_and_keys_do_not(monkeypatch):
+    async with drive(whole_app(READY)) as ui:
+        with monkeypatch.context() as costly:
+            costly.setattr(type(ui.app), "is_headless", False)
+            costly.setattr(link, "thread_time", lambda: 1e9)
+            costly.setattr(link, "LONGEST_GAP_SECONDS", 1000)
+            await ui.emit(events.Notice("First"), events.Notice("Second"))
+            await ui.type("typed")
+            assert "typed" in ui.text() and "First" not in ui.text()
+        ui.app.post_message(link.EventsWaiting())
+        await ui.see("Second")
+        assert ui.text().index("First") < ui.text().index("Second")
