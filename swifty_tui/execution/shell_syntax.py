@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 100
 MAX_NODES = 12_000  # of the syntax tree. A command of plain words counts as one
+NODE_BYTES = 40  # so much of a command's text counts as a node, since nested commands repeat it
 MAX_HERE_DOCUMENTS = 100
 MAX_FALSE_STARTS = 3  # each `<<` that only looks like a here-document costs another parse
 DEVICES = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
@@ -203,12 +204,14 @@ class _Reader:
             if kind == "command" and _PLAIN_COMMAND.fullmatch(text := self._text(node)):
                 self.commands.append(SimpleCommand(text, tuple(map(Word, text.split()))))
                 continue
-            if len(above) > MAX_DEPTH or node.child_count > room:
+            if len(above) > MAX_DEPTH or room < (
+                node.descendant_count if kind == "command" else node.child_count
+            ):
                 self.is_whole = False
                 continue
             self._take(node, above)
             children = node.children
-            room -= len(children)
+            room -= len(children) + (kind == "command") * (node.end_byte - node.start_byte) // NODE_BYTES
             if kind not in ("string", "heredoc_redirect"):
                 for left, right in itertools.pairwise(children):
                     self._check_gap(left.end_byte, right.start_byte)

@@ -83,9 +83,15 @@ class _LineJudge:
             return
         forms, starts = {self._line, *(command.source for command in nested.commands)}, set()
         for command in nested.commands:
-            for words in wrappers.without_leading_options(command):
-                forms.add(wrappers.rule_text(words))
-                starts.add(_known_start(words))
+            # Only the first words differ between the forms, and the rest may be very many.
+            head, tail = (
+                command.words[: wrappers.MAX_LEADING_WORDS],
+                command.words[wrappers.MAX_LEADING_WORDS :],
+            )
+            tail_text, unknown = wrappers.rule_text(tail), any(word.kind != "plain" for word in tail)
+            for words in wrappers.without_leading_options(head):
+                forms.add(f"{wrappers.rule_text(words)} {tail_text}".rstrip())
+                starts.add(_known_start((*words, *tail) if unknown else words))
         forms.discard("")
         starts.discard("")
         for rule in self._restrictions:

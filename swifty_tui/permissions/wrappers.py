@@ -8,6 +8,7 @@ from swifty_tui.execution.shell_syntax import Script, SimpleCommand, Word, parse
 
 MAX_NESTING = 5
 MAX_WRAPPED_WORDS = 200
+MAX_LEADING_WORDS = 20
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "source", "."})
 # These take a line of shell as an argument.
 EVALUATORS = SHELLS | {"eval", "trap", "watch", "su", "script", "ssh", "flock", "parallel", "alias"}
@@ -131,11 +132,10 @@ def _evaluated(command: SimpleCommand) -> list[str]:
     return [text for text in arguments if not text.startswith("-")]
 
 
-def without_leading_options(command: SimpleCommand) -> Iterator[Sequence[Word]]:
+def without_leading_options(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
     """The words, and the same without leading options: `git -C shop push` is also `git push`."""
-    words = command.words
     yield words
-    for at in range(2, min(len(words), 20)):
+    for at in range(2, len(words)):
         if not (words[at - 1].text.startswith("-") or (at > 2 and words[at - 2].text.startswith("-"))):
             break
         yield (words[0], *words[at:])

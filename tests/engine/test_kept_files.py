@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
+from swifty_tui.cli import prune
 from swifty_tui.project.checkpoints import keeper
 from swifty_tui.protocol import commands, events
 from tests.support.engine import write_config
+from tests.support.home import scratch_home
 from tests.support.model_server import call
 from tests.support.sandbox import require_sandbox
 from tests.support.trees import read_tree, shell
@@ -68,7 +70,17 @@ def test_a_rewind_brings_back_the_ignored_files_that_a_script_destroyed(start, s
     }
 
 
-def test_so_it_does_in_an_added_folder_and_it_spares_a_later_edit(start, server, project, home):
+def test_prune_spares_the_copies(start, server, project):
+    server.script(script(project, "rm app.db"), "Done.")
+    engine = start(config=AUTO)
+    engine.finish()
+    engine.close()
+    prune.main(["--yes"], scratch_home(), {})
+    rewind(start(continue_latest=True))
+    assert (project / "app.db").read_text() == "mine\n"
+
+
+def test_an_added_folder_is_covered_too_and_a_later_edit_is_spared(start, server, project, home):
     shell(home, "mkdir library; echo mine > library/a")
     server.script(script(project, "rm ~/library/a; echo new > app.db"), "Done.")
     engine = start(config=AUTO, added_folders=(home / "library",))
