@@ -180,7 +180,10 @@ def _later_entries(data: mmap.mmap, tag: str) -> Iterator[Entry | None]:
 
 def _open_copy(data: bytes, project: Path, home: Home) -> Conversation:
     path = _new_path(home)
-    write_private(path, data)
+    try:
+        write_private(path, data)
+    except OSError as error:
+        raise StorageError(f"Cannot write a copy to {home.shorten(path)}: {error.strerror}.") from error
     copy = _load(path, project, home)
     copy.append(_header(id_of(path), project))
     return copy

@@ -298,8 +298,10 @@ class Controls:
         try:
             themes.apply_theme(self._app, name)
             themes.remember_theme(name, self._config.theme, self._app.home)
-        except (ConfigError, OSError) as error:
+        except ConfigError as error:
             self.warn(str(error))
+        except OSError as error:
+            self.warn(f"The theme could not be saved for next time: {error.strerror}.")
 
     # The screen
 

@@ -113,16 +113,18 @@ def test_an_export_is_private_masked_and_plain(context, project):
     assert "\n````\nred ``` end\n````\n" in text and "hunter2" not in text
 
 
-def test_an_export_that_finds_no_room_leaves_no_part_of_a_file(context, project):
+def test_an_export_or_a_fork_that_finds_no_room_says_so_and_leaves_no_file(context, project):
     add_turn(context, "One.")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
     try:
         with pytest.raises(StorageError, match="Cannot export"):
             export(context.conversation, project, scratch_home(), "out.md", str)
+        with pytest.raises(StorageError, match="Cannot write a copy"):
+            archive.fork_conversation(context.conversation)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not (project / "out.md").exists()
+    assert not (project / "out.md").exists() and len(list(scratch_home().sessions.iterdir())) == 1
 
 
 def test_forks_of_forks_are_numbered(context):

@@ -145,7 +145,7 @@ class BlockList:
 
     def _turn_finished(self, event: events.TurnFinished) -> None:
         if self._reply:
-            self._reply.leave_unlogged()
+            self._reply.leave_unlogged(lost=event.outcome == "failed" and bool(self._reply.text))
         for block in self._running_calls.values():
             block.abandon()
         self._reply, self._running_calls, self._unlogged_call = None, {}, None

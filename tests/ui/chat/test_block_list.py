@@ -304,3 +304,10 @@ def test_a_frame_of_a_long_stream_does_not_copy_the_rows_so_far(streamed, start)
         assert tracemalloc.get_traced_memory()[1] < 20_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_reply_that_a_failed_turn_leaves_out_of_the_log_is_marked_as_lost():
+    blocks = BlockList()
+    blocks.apply(ev.TextStreamed("Half of it"))
+    blocks.apply(ev.TurnFinished("failed", "Cannot write the log."))
+    assert "Lost: this reply is not in the log" in " ".join(shown(blocks.rows(1, 80)))
