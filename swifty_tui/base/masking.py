@@ -28,6 +28,7 @@ _TOKEN_SHAPE = re.compile(
     | (?<=PRIVATE\ KEY-----) [\s\w+/=\\]{40,}+"""
 )
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,80}+)["']? ?[=:] ?["']?([^\s"'(){}<>\[\],;]{7,}+)(?![(\[])""")
+_SETTING = re.compile(r"""(?<![\w-])([\w-]{3,80}+)(?:=["']?|": ?")(?![/~$])([^\s"'&;,]{7,}+)""")
 
 
 class Masker:
@@ -54,7 +55,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    return is_secret_name(name) or bool(url_secrets(value) or _TOKEN_SHAPE.fullmatch(value.strip()))
+    return is_secret_name(name) or bool(embedded_secrets(value) or _TOKEN_SHAPE.fullmatch(value.strip()))
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
@@ -62,13 +63,19 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
     found = []
     for name, value in variables.items():
         value = value.strip()
-        found += [value] if _TOKEN_SHAPE.fullmatch(value) else url_secrets(value)
+        found += [value] if _TOKEN_SHAPE.fullmatch(value) else embedded_secrets(value)
         is_path = value.startswith(("/", "~/")) and not re.search(r"[+=]", value)
         if is_secret_name(name) and not is_path and re.search(r"[A-Za-z]|\d{6}", value):
             # A password such as "postgres" is also a word, so it is hidden only beside its name.
             is_password = re.search("(?i)pass|pw|secret", name)
             found.append(f"{name}={value}" if is_password and not _is_distinctive(value) else value)
     return found
+
+
+def embedded_secrets(text: str) -> list[str]:
+    """Like `url_secrets`, and also those in a query, a connection string, options or JSON."""
+    values = (value for name, value in _SETTING.findall(text) if is_secret_name(name))
+    return url_secrets(text) + [value for value in values if _is_distinctive(value)]
 
 
 def url_secrets(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swifty_tui.base.errors import ToolError
-from swifty_tui.base.masking import Masker, is_secret_variable, secret_values, url_secrets
+from swifty_tui.base.masking import Masker, embedded_secrets, is_secret_variable, secret_values
 from swifty_tui.base.paths import Home, git_folder, main_checkout
 from swifty_tui.config.schema import Config
 from swifty_tui.execution.processes import SHELL, Listener, run_program
@@ -250,7 +250,7 @@ class CommandRunner:
         for file in (*files, self._home.folder / ".gitconfig", self._home.folder / ".config/git/config"):
             with suppress(OSError):
                 if file.is_file():
-                    self._mask.add(url_secrets(file.read_text(errors="replace")))
+                    self._mask.add(embedded_secrets(file.read_text(errors="replace")))
 
 
 def _ends_with(sign: re.Pattern[str], output: str) -> bool:

@@ -24,8 +24,7 @@ from swifty_tui.permissions.rules import (
 )
 from swifty_tui.permissions.sensitive import (
     PROTECTED_NAMES,
-    folder_configured_by,
-    holds_keys,
+    has_unmasked_keys,
     is_protected,
     is_published,
     is_secret,
@@ -141,8 +140,10 @@ class Policy:
         if any(rule.matches_path(path) for rule in self._sandbox_rules[0]):
             return "none"
         name = self.relative(path)
+        if self._has_unmasked_keys(path) and not is_published(name):
+            return "none"
         if is_protected(name) and not is_published(name):
-            return "none" if is_secret(name) or self._has_unmasked_keys(path) else "read"
+            return "none" if is_secret(name) else "read"
         return "read" if any(rule.matches_path(path) for rule in self._sandbox_rules[1]) else "write"
 
     def restricted_folders(self) -> list[str]:
@@ -174,9 +175,7 @@ class Policy:
         return any(map(test, map(self.relative, names)))
 
     def _has_unmasked_keys(self, path: str) -> bool:
-        """Whether this is another folder's settings with a key in them. Swifty masks those that it loads."""
-        folder = folder_configured_by(path)
-        return folder not in (None, str(self.project), str(self.grant_root)) and holds_keys(path)
+        return has_unmasked_keys(path, (self.project, self.grant_root))
 
     def _names_explicitly(self, rule: RuleMatcher, path: str, test: Callable[[str], bool]) -> bool:
         """Whether an allow rule names this sensitive file or its kind. A wider rule does not open it."""

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from swifty_tui.base.paths import repository_root
@@ -27,6 +28,7 @@ _RUNS_PROGRAMS = re.compile(
 _DUMPS = frozenset(
     {"blame", "annotate", "archive", "format-patch", "diff-tree", "whatchanged", "fast-export"}
 )
+_DELETED_FILES = "log --all --diff-filter=D --no-renames --relative --name-only --format= -z"
 _SUMMARIES = frozenset({"--stat", "--shortstat", "--numstat", "--name-only", "--name-status", "--no-patch"})
 
 
@@ -65,7 +67,7 @@ def printed_by_git(arguments: list[str], folder: str) -> list[str]:
 
 
 def dumped_by_git(arguments: list[str], folder: str) -> list[str]:
-    """Returns the tracked files that a git command besides diff, show and log may print from history."""
+    """Returns the files that a git command besides diff, show and log may print from history."""
     subcommand, *rest = arguments
     operands = [word for word in rest if not word.startswith("-")]
     paths = [word for word in operands if os.path.lexists(Path(folder, word))]
@@ -77,10 +79,11 @@ def dumped_by_git(arguments: list[str], folder: str) -> list[str]:
         return []
     if git_may_run_programs(folder):
         raise UnknownFilesError
-    return [
-        f"{folder}/{name}"
-        for name in output_of(["git", "ls-files", "-z", "--", *paths], folder).split("\0")[:-1]
-    ]
+    names = output_of(["git", "ls-files", "-z", "--", *paths], folder)
+    # Past the time limit in a huge history, the files that are still tracked must do.
+    with suppress(UnknownFilesError):
+        names += output_of(["git", *_DELETED_FILES.split(), "--", *paths], folder)
+    return [f"{folder}/{name.strip()}" for name in names.split("\0")[:-1]]
 
 
 def _has_object(kind: str, arguments: list[str], folder: str) -> bool:

@@ -1,6 +1,7 @@
 """Files that are asked about even inside the project."""
 
 import re
+from collections.abc import Container
 from pathlib import Path
 
 from swifty_tui.base.masking import mask_likely_secrets
@@ -10,10 +11,11 @@ _SECRET_NAME = re.compile(
     r"""(?x) / (?:
         (?: \.env[._*-][^/]* | \.envrc | \.dev\.vars | id_(?:rsa|dsa|ecdsa|ed25519)[^/]*
           | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.s3cfg
-          | \.boto | \.vault-token
+          | \.boto | \.vault-token | \.databrickscfg | local\.settings\.json | secrets\.txt
+          | secrets/[^/.]*(?:password|token|key|secret)(?:\.txt)?
           | \.git-credentials | \.?credentials\.(?:json|toml|ya?ml) | \.secrets | \.terraformrc | kubeconfig
           | (?:[^/]*[._-])?secrets?(?:\.[\w-]+)?\.(?:ya?ml|json|toml|ini|properties)
-          | (?:client_secret|service[_-]?account)[^/]*\.json
+          | (?:client_secret|service[_-]?account|(?:gcp|sa)[_-]key)[^/]*\.json
           | \.docker/config\.json | \.kube/config | \.config/gh/hosts\.yml | \.(?:cargo|gem)/credentials
           | \.swifty/[^/]+\.(?:yaml|json) | proc/.*/environ
         ) $
@@ -21,10 +23,25 @@ _SECRET_NAME = re.compile(
     )"""
 )
 _SECRET_ENDING = re.compile(
-    r"\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab|tfstate(?:\.\d+)?|tfvars(?:\.json)?)$"
+    r"\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab|tfplan|tfstate(?:\.\d+)?|tfvars(?:\.json)?)$"
 )
 # An editor's or a tool's copy of a file is as secret as the file.
-_COPY_ENDINGS = ("~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".tmp", ".copy")
+_COPY_ENDINGS = (
+    *"~#0123456789)",
+    ".bak",
+    ".backup",
+    ".old",
+    ".orig",
+    ".save",
+    ".swp",
+    ".swo",
+    ".tmp",
+    ".copy",
+)
+_COPY_MARK = re.compile(
+    r"(?:[~#]|\.(?:bak|backup|old|orig|save|sw[op]|tmp|copy|\d+))+$"
+    r"|(?: (?:- )?copy(?: \d+)?| ?\(\d+\))(?=\.|$)"
+)
 # Every Python environment has a cacert.pem, the public list of certificate authorities.
 _HARMLESS = re.compile(
     r"""(?x) [._-](?:example|sample|template|dist|pub)(?:\.(?:env|tfvars|ya?ml|json|toml))?$
@@ -37,33 +54,41 @@ PROTECTED_NAMES = (
     *(".bashrc", ".zshrc", ".profile", ".bash_profile", ".zprofile", ".zshenv"),
 )
 _PROTECTED = re.compile(rf"/(?:{'|'.join(map(re.escape, PROTECTED_NAMES))})(?:/|$)")
-_SETTINGS = ("/.swifty.yaml", "/.mcp.json", "/.claude/settings.json", "/.claude/settings.local.json")
+_SETTINGS = (
+    *("/.swifty.yaml", "/.mcp.json", "/.cursor/mcp.json", "/.vscode/mcp.json"),
+    *("/.claude/settings.json", "/.claude/settings.local.json"),
+)
 _PACKAGE_FOLDER = re.compile(r"/(?:node_modules|site-packages)/")
 
 
 def is_secret(path: str) -> bool:
     name = f"/{path.casefold()}"
-    if name.endswith(_COPY_ENDINGS):
-        folder, _, copy = name.rpartition("/")
-        original = copy.strip("#~") if copy.endswith(("~", "#")) else copy.rpartition(".")[0]
-        # Vim's copy of a.key is .a.key.swp, and that of .env is .env.swp.
-        if any(_is_secret_name(f"{folder}/{each}") for each in (original, original.removeprefix("."))):
-            return True
-    return _is_secret_name(name)
+    return _is_secret_name(name) or any(map(_is_secret_name, _originals(name)))
+
+
+def _originals(path: str) -> tuple[str, ...]:
+    """Returns the paths of which this may be a copy."""
+    if not path.endswith(_COPY_ENDINGS) and " " not in path:
+        return ()
+    folder, _, copy = path.rpartition("/")
+    original = _COPY_MARK.sub("", copy[-255:]).lstrip("#")
+    # Vim's copy of a.key is .a.key.swp, and that of .env is .env.swp.
+    return () if original == copy else (f"{folder}/{original}", f"{folder}/{original.removeprefix('.')}")
 
 
 def _is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_ENDING.search(name)) and not _HARMLESS.search(name)
 
 
-def folder_configured_by(path: str) -> str | None:
-    """Returns the folder whose settings this file holds, if it holds any."""
-    if not path.endswith(_SETTINGS):
-        return None
-    return next(path.removesuffix(name) for name in _SETTINGS if path.endswith(name))
+def has_unmasked_keys(path: str, loaded: Container[Path]) -> bool:
+    """Whether this is a settings file with a key in it. Swifty masks those of the folders that it loads."""
+    if path.endswith(_SETTINGS):
+        folder = next(path.removesuffix(name) for name in _SETTINGS if path.endswith(name))
+        return Path(folder) not in loaded and _holds_keys(path)
+    return any(each.endswith(_SETTINGS) for each in _originals(path)) and _holds_keys(path)
 
 
-def holds_keys(path: str) -> bool:
+def _holds_keys(path: str) -> bool:
     try:
         text = Path(path).read_text(errors="replace") if Path(path).is_file() else ""
     except OSError:

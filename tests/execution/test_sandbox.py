@@ -352,3 +352,15 @@ async def test_a_script_cannot_print_a_hidden_file_from_gits_history(project, ho
     # The user is asked about this line, and a yes lets it print.
     assert effect(judge, "git show HEAD:.env", sandbox=True) == "ask"
     assert await run(commands, "git show HEAD:.env") == (0, "private second\n")
+
+
+async def test_a_password_inside_a_variable_or_a_remotes_address_is_masked(project):
+    values = ["jdbc:x://h/db?user=a&password=dummy-01", "-Ddb.password=dummy-02", "a=b;AccountKey=dummy-03=="]
+    variables = {f"SETTING{at}": value for at, value in enumerate([*values, '{"auth": "dummy-04"}'])}
+    git(project, "remote", "add", "origin", "https://example.invalid/a?private_token=dummy-05")
+    mask = Masker()
+    commands = runner(project, variables=variables | {"PLAIN": "-Dkey=/etc/a1.pem -Xmx=2048000m"}, mask=mask)
+    _, output = await run(commands, "env")
+    assert "SETTING" not in output and "PLAIN" in output
+    _, output = await run(commands, "env | grep SETTING; git remote -v", confined=False)
+    assert output.count("dummy-0") == 6 and "dummy-0" not in mask(output)

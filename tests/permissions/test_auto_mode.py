@@ -6,7 +6,7 @@ import pytest
 
 from swifty_tui.project.checkpoints import Checkpoints
 from tests.support.home import scratch_home
-from tests.support.permissions import effect, lines_without, permissions, verdict, write_files
+from tests.support.permissions import effect, git, lines_without, permissions, verdict, write_files
 
 
 @pytest.fixture
@@ -178,3 +178,30 @@ def test_another_folders_settings_are_secret_if_they_hold_a_key(judge, project):
 
 def test_git_may_not_print_objects_that_its_input_names(judge):
     assert effect(judge(), "git cat-file --batch-all-objects --batch", sandbox=True) == "ask"
+
+
+def test_a_copy_of_a_secret_or_of_settings_with_a_key_is_secret(judge, project):
+    secrets = [
+        ".env copy",
+        "secrets (1).yaml",
+        "tls.key.1",
+        "a.pem.bak.old",
+        ".mcp.json.bak",
+        "a/.cursor/mcp.json",
+    ]
+    others = ["notes copy.txt", "app.log.1", "keys (2).py"]
+    write_files(project, *secrets, *others, text='{"API_KEY": "dummy-key-0000001"}')
+    auto = judge()
+    assert [name for name in secrets + others if effect(auto, project / name, "ReadFile") == "ask"] == secrets
+    assert [name for name in secrets + others if auto.access(str(project / name)) == "none"] == secrets
+
+
+def test_git_may_not_dump_a_secret_that_has_since_been_deleted(judge, project):
+    write_files(project, ".env")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Oops")
+    git(project, "rm", ".env")
+    git(project, "commit", "-m", "Remove it")
+    lines = ["git grep x HEAD~", "git blame HEAD~ -- .env", "git archive HEAD~ | tar xO"]
+    assert lines_without("ask", judge(), lines, sandbox=True) == {}
+    assert lines_without("allow", judge(), ["git grep x", "git blame a.txt"], sandbox=True) == {}
