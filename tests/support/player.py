@@ -109,7 +109,8 @@ class Player:
             self.user.choice(
                 [self.turn, self.turn, self.cancel, self.switch, self.compact, self.steer, *actions]
             )()
-            self.engine.listing()  # by its answer, all that was sent has been carried out
+            # By this answer, all that was sent has been carried out.
+            self.engine.ask(commands.ListGrants(), events.GrantsListed)
             self.check()
             self.engine.forget()
 
