@@ -19,7 +19,7 @@ from swifty_tui.protocol import commands, events
 
 NO_MODEL = "No model is set. Run `swifty-tui` once in a terminal in this project to choose one."
 SERVERS_SECONDS = 30  # how long a new session waits for the editor's MCP servers
-MODES_SECONDS = 2  # and to learn whether auto mode works here
+SANDBOX_SECONDS = 2  # and to learn whether the sandbox works here
 INTERNAL_ERROR = -32603
 
 
@@ -65,7 +65,7 @@ class EditorSession:
         self._send(commands.ListModels())
         for seconds, is_settled in (
             (SERVERS_SECONDS, self._servers_settled),
-            (MODES_SECONDS, self._modes_known),
+            (SANDBOX_SECONDS, self._sandbox_known),
         ):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._until(is_settled), seconds)
@@ -160,11 +160,9 @@ class EditorSession:
             self._server_states.get(name) not in (None, "off", "connecting") for name in self._own_servers
         )
 
-    def _modes_known(self) -> bool:
-        return "starting" not in (
-            self.selectors.status.sandbox.state,
-            self.selectors.status.checkpoints.state,
-        )
+    def _sandbox_known(self) -> bool:
+        """The first snapshot can take seconds, so it is not waited for. If it fails, the modes are updated."""
+        return self.selectors.status.sandbox.state != "starting"
 
     # What the engine tells
 
