@@ -12,6 +12,7 @@ NAMES = (
     "questions",
     "baseline",
     "features",
+    "screens",
     "front_end",
     "transcript",
     "engine",

@@ -161,7 +161,7 @@ class EditorSession:
         )
 
     def _sandbox_known(self) -> bool:
-        """The first snapshot can take seconds, so it is not waited for. If it fails, the modes are updated."""
+        """The first snapshot can take seconds, so it is not waited for. The modes follow its outcome."""
         return self.selectors.status.sandbox.state != "starting"
 
     # What the engine tells
