@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import itertools
+import shlex
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
@@ -33,10 +34,12 @@ from swifty_tui.tools.builtin.bash import MAX_SECONDS, Bash
 from swifty_tui.tools.builtin.read import ReadFile
 from swifty_tui.tools.images import attach_image
 from swifty_tui.tools.interface import Action, Tool, ToolContext, ToolOutput
+from swifty_tui.tools.mending.replies import LATER_PART
 from swifty_tui.tools.registry import ToolRegistry
 
 STUB_REFUSAL = "This holds a marker for a snipped argument, not the real text. Write out the text itself."
 NOT_RUN = "Interrupted by the user before it ran."
+HELD_BACK = "This part of the patch was not applied, as another part failed. Send it again with that one."
 
 
 @dataclass
@@ -54,6 +57,8 @@ class _Run:
     diff: str = ""
     confined: bool | None = None
     from_user: bool = False  # the result is the user's refusal
+    patch: list["_Run"] = field(default_factory=list)  # all the calls that were made of its patch
+    fits: bool = True  # its file is as the patch expects
 
     @property
     def read_only(self) -> bool:
@@ -89,6 +94,10 @@ class CallRunner:
     async def run_all(self, calls: Sequence[ToolCall]) -> list[ToolOutput]:
         """Runs the calls, read-only neighbours side by side, and records their results."""
         runs = [self._resolve(call) for call in calls]
+        for earlier, run in itertools.pairwise(runs):
+            if run.call.id.startswith(LATER_PART):
+                run.patch = earlier.patch = earlier.patch or [earlier]
+                run.patch.append(run)
         mark = self._changes.mark()
         try:
             for read_only, neighbours in itertools.groupby(runs, key=lambda run: run.read_only):
@@ -181,12 +190,27 @@ class CallRunner:
             return
         self._announce(run)
         try:
+            await self._check_patch(run)
             await self._carry_out(run, run.tool)
         except Exception as error:
             run.output = run.output or ToolOutput(self._front_end.explain(error), failed=True)
             run.from_user = isinstance(error, UserRefusedError)
         finally:
             run.ended = time.monotonic()
+
+    async def _check_patch(self, run: _Run) -> None:
+        """Holds back a part of a patch unless all fit, and none has failed. A misfit goes on, to say why."""
+        touched: set[str] = set()  # a part for one of these depends on an earlier part
+        for part in run.patch if run.patch and run is run.patch[0] else ():
+            if (path := part.arguments.get("file_path")) and part.tool and path not in touched:
+                try:
+                    action = await part.tool.prepare(part.arguments, self._tool_context(part))
+                    part.fits = action.kind == "write"
+                except ToolError:
+                    part.fits = False
+            touched.update([path] if path else shlex.split(part.arguments.get("command", "")))
+        if run.fits and any(not part.fits or (part.output and part.output.failed) for part in run.patch):
+            raise ToolError(HELD_BACK)
 
     def _announce(self, run: _Run) -> None:
         label = label_call(run.name, run.arguments, self._project)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from swifty_tui.engine import agent_factory
+from swifty_tui.engine.calls import HELD_BACK
 from swifty_tui.tools.builtin import built_in_tools
 from tests.support.model_server import call, say
 
@@ -63,7 +64,7 @@ def test_text_seen_through_sed_can_be_edited_but_not_the_rest(start, server, pro
 
 def test_mended_calls_are_judged_under_their_real_names(start, server, project):
     (project / "private").write_text("hidden words\n")
-    patch = "*** Begin Patch\n*** Add File: forbidden\n+x\n*** Add File: free\n+x\n*** End Patch"
+    patch = "*** Begin Patch\n*** Add File: free\n+x\n*** Add File: forbidden\n+x\n*** End Patch"
     server.script(
         '<tool_call>{"name": "read_file", "arguments": {"path": "private"}}</tool_call>',
         call("str_replace", path="private", old_str="hidden word!", new_str="x"),
@@ -74,3 +75,30 @@ def test_mended_calls_are_judged_under_their_real_names(start, server, project):
     start(config={"permissions": rules}).finish()
     assert "hidden words" not in str(results(server)) and len(results(server)) == 4
     assert (project / "free").exists() and not (project / "forbidden").exists()
+
+
+def test_a_patch_changes_no_file_unless_all_of_it_fits(start, server, project):
+    def patch(old):
+        sections = "Add File: new\n+x", "Delete File: old", f"Update File: a\n*** Move to: b\n-{old}\n+two"
+        return "*** Begin Patch\n" + "".join(f"*** {each}\n" for each in sections) + "*** End Patch"
+
+    def files():
+        return {path.name: path.read_text() for path in project.glob("[!.]*")}
+
+    for name in ("a", "old"):
+        (project / name).write_text("one\n")
+    server.script(call("ReadFile", file_path="a"), patch("wrong"), "It failed.", patch("one"), "Done.")
+    (engine := start()).finish()
+    assert files() == {"a": "one\n", "old": "one\n"}
+    assert [text == HELD_BACK for text in results(server)[1:]] == [True, True, False, True]
+    engine.finish()
+    assert files() == {"b": "two\n", "new": "x\n"}
+
+
+def test_a_patch_may_replace_a_file_and_stops_at_a_part_that_is_refused(start, server, project):
+    (project / "a").write_text("old\n")
+    sections = "Delete File: a", "Add File: a\n+new", "Add File: forbidden\n+x", "Add File: last\n+x"
+    patch = "*** Begin Patch\n" + "".join(f"*** {each}\n" for each in sections) + "*** End Patch"
+    server.script(call("apply_patch", input=patch), "Done.")
+    start(config={"permissions": [{"rule": "WriteFile(forbidden)", "effect": "deny"}]}).finish()
+    assert (project / "a").read_text() == "new\n" and not (project / "last").exists()

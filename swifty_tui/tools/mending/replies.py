@@ -14,6 +14,7 @@ from swifty_tui.tools.mending.patches import BEGIN, calls_for_patch
 from swifty_tui.tools.mending.text_calls import Call, TextCalls, broken_call_name, find_text_calls
 from swifty_tui.tools.registry import PATCH_TOOL, ToolRegistry
 
+LATER_PART = "call_part_"  # starts the id of a call that comes from the same patch as the call before it
 NOT_RUN = (
     "The call in your reply was only text, so nothing ran. If you meant to make it, send it now with no "
     "other words. If you were quoting it, give your answer again."
@@ -61,8 +62,8 @@ def _text_calls(completion: Completion, registry: ToolRegistry) -> TextCalls | N
     if completion.calls or completion.finish != "stop":
         return None
     if completion.text.lstrip().startswith(BEGIN):
-        calls = calls_for_patch((PATCH_TOOL, {"input": completion.text}))
-        return TextCalls(tuple(calls), alone=True, tagged=True) if calls else None
+        patch = PATCH_TOOL, {"input": completion.text}
+        return TextCalls((patch,), alone=True, tagged=True) if calls_for_patch(patch) else None
     found = find_text_calls(completion.text)
     # Plain JSON that names no tool is an answer.
     if found and (found.tagged or all(own_name(name) or registry.available(name) for name, _ in found.calls)):
@@ -83,9 +84,9 @@ def _mend_call(call: ToolCall, registry: ToolRegistry) -> list[ToolCall]:
     first, *others = calls_for_patch(meant) or [meant]
     if first == written:
         return [call]
-    return [replace(_new_call(first), id=call.id), *map(_new_call, others)]
+    return [replace(_new_call(first), id=call.id), *(_new_call(other, LATER_PART) for other in others)]
 
 
-def _new_call(call: Call) -> ToolCall:
+def _new_call(call: Call, prefix: str = "call_") -> ToolCall:
     name, arguments = call
-    return ToolCall(f"call_{secrets.token_hex(8)}", name, json.dumps(arguments, ensure_ascii=False))
+    return ToolCall(f"{prefix}{secrets.token_hex(8)}", name, json.dumps(arguments, ensure_ascii=False))
