@@ -49,6 +49,7 @@ def server():
 def start(project, server, home, monkeypatch):
     """Starts an engine on the scripted model. `config` adds to the user's configuration."""
     monkeypatch.setattr("swifty_tui.llm.retry.FIRST_DELAY", 0.01)
+    monkeypatch.setattr("swifty_tui.engine.changes.INTERRUPT_SECONDS", 60)  # a busy machine takes longer
     monkeypatch.setattr("swifty_tui.engine.first_run.DEFAULT_LOCAL_SERVERS", ())
     drivers = []
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from swifty_tui.base.errors import ToolError
+from swifty_tui.base.errors import ToolError, UserError
 from swifty_tui.context.budget import SPILL_CHARS
 from swifty_tui.context.context import Context
 from swifty_tui.context.snip.markers import quotes_stub
@@ -154,7 +154,7 @@ class CallRunner:
         self._announce(run)
         try:
             await carry_out(run)
-        except ToolError as error:
+        except UserError as error:
             run.output = ToolOutput(str(error), failed=True)
             raise
         finally:

@@ -40,6 +40,7 @@ WRITING = ("write", "shell", "external")
 MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
 MAX_ALL_UPDATES_CHARS = 8_000
 MAX_ANNOUNCED = 5
+INTERRUPT_SECONDS = 0.25  # how long an interrupt waits to learn what has changed
 UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
 
 
@@ -105,6 +106,15 @@ class Changes:
             self._in_background(lambda: self._checkpoint(retry=True))
         self._turn_start = self.mark()
 
+    async def end_turn(self) -> None:
+        async def publish_when_recorded() -> None:
+            if self._writer:  # an interrupted step's checkpoint may still be under way
+                async with self._lock:
+                    pass
+            await self.publish()
+
+        await self._see_through(publish_when_recorded)
+
     async def catch_up(self, retry: bool = True) -> None:
         """Records what a job, or a step that was cut off, has changed so far."""
         if self._writer and not self._steps:
@@ -148,9 +158,8 @@ class Changes:
             STEP.reset(collecting)
             self._steps.remove(by)
             is_alone = first is self._last and not self._steps
-            # The step has happened, and its result must not be lost over its checkpoint.
-            with suppress(StorageError):
-                await uninterrupted(self._checkpoint(writes=step.finished if is_alone else ()))
+            writes = step.finished if is_alone else ()
+            await self._see_through(lambda: uninterrupted(self._checkpoint(writes=writes)))
 
     def mark(self) -> int:
         """Returns a mark for the present moment, from which changes can be asked for."""
@@ -205,9 +214,14 @@ class Changes:
         def count(mark: int) -> tuple[ChangedFile, ...]:
             return self.diffs.line_counts(self._agents_changes(mark))
 
-        if (records := len(self._conversation.ledger.file_history)) > self._records_published:
-            self.turn_files, files = await asyncio.to_thread(lambda: (count(self._turn_start), count(0)))
+        records, turn_start = len(self._conversation.ledger.file_history), self._turn_start
+        if records <= self._records_published:
+            return
+        turn_files, files = await asyncio.to_thread(lambda: (count(turn_start), count(0)))
+        # After an interrupt, a later turn may have begun or published meanwhile.
+        if records > self._records_published:
             self._records_published = records
+            self.turn_files = turn_files if turn_start == self._turn_start else ()
             if files != self._conversation_files:
                 self._conversation_files = files
                 self._front_end.emit(FilesChanged(files))
@@ -312,13 +326,24 @@ class Changes:
             self._warned = detail
             self._front_end.warn(f"Checkpoints are off: {detail}. /rewind can undo edits, but not commands.")
 
-    def _in_background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    async def _see_through(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Waits for the work. After an interrupt it waits only a moment, and the work goes on by itself."""
+        task, waiter = self._in_background(work), asyncio.current_task()
+        try:
+            if not (waiter and waiter.cancelling()):
+                await asyncio.shield(task)
+        finally:
+            if not task.done():
+                await asyncio.wait([task], timeout=INTERRUPT_SECONDS)
+
+    def _in_background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
         async def run() -> None:
             with suppress(StorageError):  # the next turn says that the log cannot be written
                 await work()
 
         self._background.add(task := asyncio.create_task(run()))
         task.add_done_callback(self._background.discard)
+        return task
 
     def _agents_changes(self, mark: int) -> dict[Path, list[Change]]:
         """Returns the agent's changes since a mark, with the rewinds that took them back."""

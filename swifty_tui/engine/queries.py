@@ -60,6 +60,6 @@ async def answer(  # noqa: C901 (a flat table)
         case commands.ShowDiff():
             return await session.changes.show_diff(command.scope)
         case commands.Export():
-            path = export(session.conversation, project, home, command.path, mask)
+            path = await asyncio.to_thread(export, session.conversation, project, home, command.path, mask)
             return events.Notice(f"Exported to {home.shorten(path)}")
     return None

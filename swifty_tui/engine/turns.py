@@ -145,7 +145,7 @@ class Turns:
         try:
             await self._work()
         finally:
-            await self._changes.publish()
+            await self._changes.end_turn()
 
     async def _work(self) -> None:
         self._agent.context.close_lost_calls()

@@ -1,12 +1,15 @@
 """Turns in which time passes, or things happen outside them."""
 
+import asyncio
 import os
+import shutil
 import threading
 
 import pytest
 
 from swifty_tui.protocol import commands, events
 from tests.support.model_server import call, say
+from tests.support.tools import is_running, until
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,39 @@ def test_an_interrupt_does_not_wait_for_a_slow_git(start, server, tmp_path):
     engine.send(commands.CompleteMention("a"))
     assert engine.ask(commands.Interrupt(), events.TurnFinished).outcome == "interrupted"
     assert not engine.all(events.MentionsCompleted)
+
+
+def test_an_interrupt_does_not_wait_for_a_checkpoint_which_is_still_taken(
+    start, server, project, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("swifty_tui.engine.changes.INTERRUPT_SECONDS", 0.01)
+    hold = tmp_path / "hold"
+    waiting = f'while [ -e {hold} ]; do sleep 0.01; done; exec {shutil.which("git")} "$@"'
+    (tmp_path / "git").write_text(f"#!/bin/sh\n{waiting}\n")
+    (tmp_path / "git").chmod(0o755)
+    server.script(call("Bash", command=f"touch new {hold}; echo made; sleep 100"), "Done.")
+    engine = start(environment=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    engine.ask(commands.Prompt("Go on."), events.ToolProgressed)
+    assert engine.ask(commands.Interrupt(), events.TurnFinished).outcome == "interrupted"
+    hold.unlink()
+    assert [file.path for file in engine.wait(events.FilesChanged).files] == ["new"]
+    assert not engine.finish().changed
+    first = engine.ask(commands.ListRewindPoints(), events.RewindPointsListed).points[0]
+    engine.ask(commands.Rewind(first.item_id, False, True), events.Notice)
+    assert not (project / "new").exists()
+
+
+def test_quitting_does_not_wait_for_the_git_of_the_first_snapshot(start, project, tmp_path):
+    (project / "a").touch()
+    (tmp_path / "git").write_text(
+        f"#!/bin/sh\ncase $* in *check-ignore*) echo $$ > {tmp_path}/pid; exec sleep 100;; esac\nexit 128\n"
+    )
+    (tmp_path / "git").chmod(0o755)
+    (tmp_path / "pid").touch()
+    engine = start(environment=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    asyncio.run(until((tmp_path / "pid").read_text))
+    engine.close()
+    assert not is_running(int((tmp_path / "pid").read_text()))
 
 
 def test_a_renamed_project_stops_the_turn_and_is_not_made_again(start, server, project):

@@ -82,7 +82,7 @@ class Checkpoints:
         try:
             if not self._scanner:
                 self.store.open()
-                rules = IgnoreRules(self.project, self.store.folder, self._environment)
+                rules = IgnoreRules(self.project, self.store.folder, self._environment, self._stop)
                 self._scanner = Scanner(self.project, self._own_files, self.store, rules, self._stop)
             snapshot = self._scanner.snapshot(only)
         except (UserError, OSError, subprocess.SubprocessError) as error:
