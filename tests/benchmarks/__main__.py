@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 NAMES = (
     "checkpoints",
+    "judging",
     "questions",
     "baseline",
     "features",

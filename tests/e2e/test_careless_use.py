@@ -17,6 +17,7 @@ IN_LATIN_1 = "mkdir $'caf\\xe9'; cd $'caf\\xe9'"
         ("swifty <&-", 2, "needs a terminal"),
         ("swifty -p <&- >&-", 2, "needs a prompt"),
         ("swifty -p 2>&-", 2, ""),
+        ("echo 'exit(9)' | tee argparse.py > pathlib.py; swifty -p <&-", 2, "needs a prompt"),
         ("swifty -p Hi. 0>/dev/null", 1, "Bad file descriptor"),
         ("mkdir a; cd a; rmdir ../a; swifty -p Hi.", 2, "folder has been deleted"),
         ("mkdir a; cd a; rmdir ../a; swifty mcp list", 2, "folder has been deleted"),
