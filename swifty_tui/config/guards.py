@@ -38,7 +38,8 @@ def _fault(name: str, tool_names: Collection[str], servers: Collection[str]) -> 
         if re.search(r"[^\w*?\[\]]", name) or not (tool or "*" in server):
             return f"names {name}, but MCP tools are called mcp__SERVER__TOOL, with _ for other characters."
         pattern = re.sub(r"\*.*", "*", _slug(server))
-        if any(
+        # A guard for every server is meant for those that are added later, too.
+        if pattern == "*" or any(
             fnmatchcase(each, pattern) or re.fullmatch(rf"{each}_[0-9a-f]{{8}}", server) for each in servers
         ):
             return ""

@@ -28,7 +28,12 @@ def test_a_rule_that_can_match_nothing_is_reported(project, rule, message):
     assert rule in warning and warning.endswith(message)
 
 
-def test_so_is_each_name_of_a_hook(project):
+def test_a_rule_for_every_server_needs_none(project):
+    write(project / ".swifty.yaml", "permissions: [{rule: 'mcp__*__delete__*', effect: deny}]")
+    assert idle_guards(load_config(project).config, TOOLS) == []
+
+
+def test_each_such_name_of_a_hook_is_reported(project):
     found = warnings(project, "hooks: {before_tool: [{command: a, tools: Edit|Write|Bash|mcp__git-hub__*}]}")
     assert [each.split()[-1] for each in found] == ["EditFile?", "WriteFile?", "characters."]
 
