@@ -1,18 +1,42 @@
 """Translates Claude Code's settings. Only its deny and ask rules are taken, so they need no trust."""
 
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from swifty_tui.base.text import valid_unicode
 from swifty_tui.config.rules import PATH_TOOLS, own_tool, parse_rule, split_rule
-from swifty_tui.config.yaml_nodes import Node
+from swifty_tui.config.schema import ConfigError
+from swifty_tui.config.yaml_nodes import MAX_VALUES, Node, parse_json
 
 EFFECTS = ("deny", "ask")
 # Claude Code's other tools have names such as WebSearch. Any other unknown name is probably a slip.
 ITS_OWN_TOOL = re.compile(r"(?:[A-Z][a-z]+){2,}|LSP|Monitor|Artifact|Workflow")
 LOOKS_ABSOLUTE = re.compile(r"\(/(?:etc|home|Users|root|var|tmp|usr|opt)/")
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# A list ends at its bracket, or at the next key if that bracket is what is missing.
+RULE_LIST = re.compile(rf'"(deny|ask)"[\s:]*+\[((?:{STRING}(?!\s*+:)|[^"\]])*+)')
+
+
+def parse_settings(data: bytes, file: str, warn: Callable[[str], None]) -> Node:
+    """Parses the file. If it is broken, its rules are picked out, so that a typo exposes nothing."""
+    try:
+        return parse_json(data, file, warn)
+    except ConfigError as error:
+        rules: dict[str, list[Node]] = {}
+        for effect, listed in RULE_LIST.findall(data.decode(errors="replace")):
+            for string in re.findall(STRING, listed):
+                with suppress(ValueError):
+                    rules.setdefault(effect, []).append(Node(valid_unicode(json.loads(string)), file, None))
+        if not 0 < (count := sum(map(len, rules.values()))) <= MAX_VALUES:
+            raise
+        warn(f"{error}. Its deny and ask rules hold as far as they could be read ({count} found).")
+        permissions = {effect: Node(listed, file, None) for effect, listed in rules.items()}
+        return Node({"permissions": Node(permissions, file, None)}, file, None)
 
 
 def translate_settings(

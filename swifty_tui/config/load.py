@@ -15,7 +15,7 @@ from swifty_tui.base.masking import secret_values
 from swifty_tui.base.paths import Home
 from swifty_tui.base.record import Record
 from swifty_tui.base.text import valid_unicode
-from swifty_tui.config.claude_settings import translate_settings
+from swifty_tui.config.claude_settings import parse_settings, translate_settings
 from swifty_tui.config.models import MODEL_KEYS, override
 from swifty_tui.config.other_clients import tidy_shared_file
 from swifty_tui.config.places import Finder, FoundFile, links_outside
@@ -174,11 +174,11 @@ class _Layers:
         if found.place.dialect == "own":
             return split_settings(parse_nodes(data, file))
         note, warn = partial(self.finder.note, found), partial(self.finder.warn, found)
-        root = parse_json(data, file, warn)
         if found.place.dialect == "claude settings":
+            root = parse_settings(data, file, warn)
             root = translate_settings(root, "." if found.checkout else "~/.claude", note, warn)
             return split_settings(root, literal=True)
-        root, unused = tidy_shared_file(root)
+        root, unused = tidy_shared_file(parse_json(data, file, warn))
         note(*unused)
         return split_settings(root, shared=True)
 

@@ -122,6 +122,23 @@ def test_a_broken_file_is_a_warning(project, file, text):
     assert loaded.config == Config() and file in loaded.warnings[0] and unused(loaded)[file]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"permissions": {"deny": ["Bash(rm:*)" "Bash(a [b])"], "allow": ["Bash(ls)"]}}',
+        '{"permissions": {"deny": ["Bash(rm:*)",\n"Bash(a [b])",\n"allow": ["Bash(ls)"]}}',
+        '{"model": "opus"\n"permissions": {"ask": ["Bash(rm:*)"], "deny": ["Bash(a [b])"',
+        '{\n<<<<<<< HEAD\n"deny": ["Bash(rm:*)"]\n=======\n"deny": ["Bash(a [b])"]\n>>>>>>> main\n}',
+    ],
+)
+def test_a_typo_in_claudes_settings_lifts_no_rule(project, text):
+    write(project / ".claude/settings.json", text)
+    loaded = load_config(project)
+    assert {each.rule for each in loaded.config.permissions} == {"Bash(rm:*)", "Bash(a [b])"}
+    (warning,) = loaded.warnings
+    assert ".claude/settings.json:" in warning and "(2 found)" in warning
+
+
 @pytest.mark.parametrize("file", SERVER_FILES)
 def test_servers_wait_for_trust(project, file):
     write(project / file, {"mcpServers": {"a": {"command": "a"}}})
