@@ -73,6 +73,8 @@ def dumped_by_git(arguments: list[str], folder: str) -> list[str]:
     paths = [word for word in operands if os.path.lexists(Path(folder, word))]
     if subcommand == "grep":  # its first operand is the pattern, and any other that is no path is a revision
         dumps = "--cached" in rest or _has_object("commit", operands[1:], folder)
+    elif subcommand == "clone":
+        dumps = bool(paths)
     else:
         dumps = subcommand in _DUMPS or (subcommand == "stash" and operands[:1] == ["show"] and "-p" in rest)
     if not dumps:

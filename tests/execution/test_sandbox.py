@@ -347,6 +347,7 @@ async def test_a_script_cannot_print_a_hidden_file_from_gits_history(project, ho
     assert status == 0 and "public first" in output and "Hidden by" in output and "private" not in output
     assert read_tree(project / ".git") == before
 
+    assert await run(commands, "git clone -q . /tmp/a && cat /tmp/a/a.txt") == (0, "public second\n")
     git(folder, "stash", "drop")
     assert await run(commands, "git stash list; git log --all --format=%s") == (0, "second\nfirst\n")
     # The user is asked about this line, and a yes lets it print.

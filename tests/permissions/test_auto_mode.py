@@ -202,6 +202,11 @@ def test_git_may_not_dump_a_secret_that_has_since_been_deleted(judge, project):
     git(project, "commit", "-m", "Oops")
     git(project, "rm", ".env")
     git(project, "commit", "-m", "Remove it")
-    lines = ["git grep x HEAD~", "git blame HEAD~ -- .env", "git archive HEAD~ | tar xO"]
+    lines = [
+        "git grep x HEAD~",
+        "git blame HEAD~ -- .env",
+        "git archive HEAD~ | tar xO",
+        "git clone . /tmp/a",
+    ]
     assert lines_without("ask", judge(), lines, sandbox=True) == {}
     assert lines_without("allow", judge(), ["git grep x", "git blame a.txt"], sandbox=True) == {}

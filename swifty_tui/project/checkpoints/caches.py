@@ -1,5 +1,6 @@
 """What tools make again by themselves, with no network, so that losing it costs only time."""
 
+import os
 import re
 from pathlib import Path
 
@@ -17,4 +18,4 @@ def is_cache(name: str) -> bool:
 
 def is_tagged_as_cache(folder: Path) -> bool:
     """As cargo's target is. uv also puts the tag in a virtual environment."""
-    return (folder / "CACHEDIR.TAG").exists() and not (folder / "pyvenv.cfg").exists()
+    return os.path.lexists(folder / "CACHEDIR.TAG") and not os.path.lexists(folder / "pyvenv.cfg")

@@ -20,7 +20,7 @@ from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
 # Between two checkpoints. The command waits while a file is copied.
 MAX_FILES = 5_000
 MAX_BYTES = 500 << 20
-INSTALLED = frozenset({"node_modules", "site-packages"})
+SKIPPED = frozenset({"node_modules", "site-packages", ".git"})
 
 
 class Keeper:
@@ -51,7 +51,7 @@ class Keeper:
                     return False
                 with suppress(FileNotFoundError):
                     if stat.S_ISDIR((status := path.lstat()).st_mode):
-                        waiting += path.iterdir()
+                        waiting += path.iterdir() if os.access(path, os.R_OK | os.X_OK) else ()
                     elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                         is_whole &= self._save(path, status)
         return is_whole
@@ -103,7 +103,7 @@ class Keeper:
         return True
 
     def _is_replaceable(self, path: Path) -> bool:
-        """Whether this is in a cache or an installed package."""
+        """Whether this is in a cache, an installed package or git's own folder."""
         if self._checkpoints.project.is_relative_to(path):
             return False
         # The answer for a folder is remembered, since its tag may be the first file to go.
@@ -111,4 +111,4 @@ class Keeper:
             self._replaceable[path.parent] = self._is_replaceable(path.parent)
         if self._replaceable[path.parent] or self._replaceable.get(path):
             return True
-        return path.name in INSTALLED or is_cache(path.name) or is_tagged_as_cache(path)
+        return path.name in SKIPPED or is_cache(path.name) or is_tagged_as_cache(path)
