@@ -89,8 +89,7 @@ class CommandRunner:
         self._project, self._home, self._launch_environment = project, home, environment
         self._config, self._rules, self._mask, self._model_keys = config, rules, mask, model_keys
         self._layout = Layout(project, home, environment, config.sandbox, rules, temporary)
-        self._own_folder = temporary.with_name("sandbox")  # not in /tmp, where a kill would leave it
-        self._git = GitStandIns(project, self._own_folder / "git")
+        self._git = GitStandIns(project, temporary.with_name("sandbox") / "git")
         self._backend = find_backend(environment, project)
         self._probing: asyncio.Task[None] | None = None
         self._backend_works = False
@@ -175,7 +174,7 @@ class CommandRunner:
         return self._backend.read_only_prefix(self._layout.work_folders)
 
     async def _probe(self) -> None:
-        protection = await probe_sandbox(self._launch_environment, self._backend, self._own_folder)
+        protection = await probe_sandbox(self._launch_environment, self._backend)
         self._backend_works = protection.state == "on"
         try:
             if self._backend_works:
@@ -188,6 +187,7 @@ class CommandRunner:
         try:
             if not await self.ready() or not self._backend:
                 raise ToolError(self.protection.detail)
+            self._layout.make_folders()
             policy = await asyncio.to_thread(self._layout.policy)
         except ToolError as error:
             self.protection = Protection("off", str(error))

@@ -47,12 +47,14 @@ class Layout:
         self._system_scanner = SensitivePathScanner(self._system_access)
         self._lock = threading.Lock()
 
+    def make_folders(self) -> None:
+        for folder in (Path(self._temporary), self.cache):
+            make_private_folder(folder)
+
     def policy(self) -> SandboxPolicy:
         """Looks at the disk, so call it on a thread. Raises `ToolError` if there can be no sandbox here."""
         if is_inside(self._real_home, [self._project]):
             raise ToolError("the project holds your whole home folder; start Swifty in a project's folder")
-        for folder in (Path(self._temporary), self.cache):
-            make_private_folder(folder)
         work = [*self.work_folders, *self._extra_write]
         tools = _real_paths(find_toolchains(self._project, self._home, self._environment, work))
         system = _real_paths([*SYSTEM, "/etc/resolv.conf"] if self._network else SYSTEM)

@@ -1,13 +1,16 @@
 """Chooses the system's back end, and tries it out before it is trusted."""
 
+import contextlib
+import os
 import shlex
 import socket
+import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from swifty_tui.base.paths import make_private_folder
 from swifty_tui.base.text import last_line
 from swifty_tui.execution.processes import SHELL, Listener, find_program, run_program
 from swifty_tui.execution.sandbox.bubblewrap import Bubblewrap
@@ -60,20 +63,26 @@ async def run_confined(
         )
 
 
-async def probe_sandbox(
-    environment: Mapping[str, str], backend: SandboxBackend | None = None, parent: Path | None = None
-) -> Protection:
-    """Says whether the sandbox works here, and if not, why. Its files go in `parent`, or else in /tmp."""
+async def probe_sandbox(environment: Mapping[str, str], backend: SandboxBackend | None = None) -> Protection:
+    """Says whether the sandbox works here, and if not, why."""
     if not (backend := backend or find_backend(environment, Path.cwd())):
         return Protection("off", NOT_INSTALLED)
     try:
-        if parent:
-            make_private_folder(parent)
-        with tempfile.TemporaryDirectory(prefix="swifty-probe-", dir=parent) as folder:
-            fault = await _find_fault(backend, Path(folder).resolve(), environment)
+        with _scratch_folder() as folder:
+            fault = await _find_fault(backend, folder, environment)
     except OSError as error:
         fault = f"cannot start ({error})"
     return Protection("off", f"{backend.name} {fault}") if fault else Protection("on", backend.name)
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """A shell removes it when its input closes, which a `kill -9` of Swifty also brings about."""
+    folder = Path(tempfile.gettempdir(), f"swifty-probe-{uuid.uuid4().hex}").resolve()
+    remover = ["/bin/sh", "-c", 'read _; rm -rf "$0" 2>/dev/null', str(folder)]
+    with subprocess.Popen(remover, stdin=subprocess.PIPE, env={"PATH": os.defpath}, start_new_session=True):
+        folder.mkdir(0o700)
+        yield folder
 
 
 async def _find_fault(backend: SandboxBackend, folder: Path, environment: Mapping[str, str]) -> str:
