@@ -45,18 +45,23 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|deno|ruby|perl|php|(?:ba|z|da)?sh|
 # Options and verbs with which almost any program destroys more, or skips a safeguard.
 _HARMFUL_OPTION = re.compile(
     r"--(?:force|hard|delete|prune|purge|remove|volumes|global|system|admin|amend|no-verify|unsafe|auto-approve"
-    r"|overwrite|abort|discard|skip$|break-system|basetemp|yes$)|-(?:auto-approve|destroy|delete|[yg])$|-[a-z]?f[a-z]?$"
+    r"|overwrite|abort|discard|skip$|break-system|basetemp|accept-data-loss|renew-anon|yes$)"
+    r"|-(?:auto-approve|destroy|delete|[yg])$|-[a-z]?f[a-z]?$"
 )
 _HARMFUL_VERB = re.compile(
-    r"(?:^|[:_-])(?:rm|rmi|remove|delete|destroy|drop|prune|purge|clean|clear|reset|flush|wipe|uninstall|down"
-    r"|downgrade|kill|apply|deploy|publish|unpublish)(?:$|[:_-])"
+    r"(?:^|[:_-])(?:rm|rmi|rb|remove|delete|destroy|drop|prune|purge|clean|clear|reset|flush|wipe|uninstall|down"
+    r"|downgrade|rollback|kill|apply|deploy|publish|unpublish)(?:$|[:_-])"
 )
+# With one of these a command only says what it would do, so allowing it must not allow the deed.
+_REHEARSES = re.compile(r"--(?:dry-?run|check|noop|simulate|what-?if|preview|sql|help)(?:=|$)")
+_LOOKS = frozenset({"ls", "list", "show", "status", "get", "describe", "view", "info", "logs", "plan"})
 # The git commands that can lose work, each with the arguments with which it cannot.
 _NAME = r"[\w@][\w./@~^-]*"
 _SAFE_GIT = {
     "push": rf"-[uqvn]|--(?:set-upstream|dry-run|quiet|verbose)|{_NAME}",
     "fetch": rf"-[qv]|--(?:all|tags|quiet|verbose|depth=\d+)|{_NAME}",
     "reset": rf"-q|--(?:soft|mixed|quiet)?|\.|{_NAME}",
+    "worktree": r"-[bdq]|--(?:detach|porcelain)|(?!(?:remove|prune|move)$)[\w./@][\w./@~^-]*",
     "switch": rf"-[cq]?|--(?:create|detach)|{_NAME}",
     # No argument makes these safe: in `git checkout x`, x may be a file whose changes are then gone.
     **dict.fromkeys(("checkout", "restore", "clean", "rm", "rebase", "gc", "prune", "reflog"), "(?!)"),
@@ -112,4 +117,14 @@ def task_length(command: SimpleCommand) -> int:
     is_too_wide = _OPEN_ENDED.fullmatch(task) or _HAS_SUBCOMMANDS.fullmatch(task)
     if is_too_wide or task in WRAPPERS or task in CHANGE_FILES or (task in USAGES and " " not in task):
         return 0
-    return len(f"{runner}{task}".split())
+    if _is_rehearsal(command):
+        return 0
+    # In `rclone ls` or `terraform state list`, the verb belongs to the task.
+    length = len(f"{runner}{task}".split())
+    return length + (length < len(words) and words[length] in _LOOKS)
+
+
+def _is_rehearsal(command: SimpleCommand) -> bool:
+    texts = command.texts
+    is_short = "-n" in texts and (texts[0] == "make" or texts[:2] == ["git", "push"])
+    return texts[:2] != ["git", "clean"] and (is_short or any(map(_REHEARSES.match, texts)))
