@@ -20,6 +20,7 @@ from swifty_tui.conversation.view import View
 from swifty_tui.engine.file_diffs import FileDiffs
 from swifty_tui.engine.file_history import Change, FileHistory, checkpoint_folder, is_byproduct
 from swifty_tui.engine.front_end import FrontEnd
+from swifty_tui.engine.kept_files import KeptFileNotices
 from swifty_tui.engine.limits import Continuation
 from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.execution.sandbox.own_files import STEP, Step, Writes
@@ -39,7 +40,6 @@ Check = Callable[[str, int], Awaitable[Continuation | None]]
 WRITING = ("write", "shell", "external")
 MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
 MAX_ALL_UPDATES_CHARS = 8_000
-MAX_ANNOUNCED = 5
 INTERRUPT_SECONDS = 0.25  # how long an interrupt waits to learn what has changed
 UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
 
@@ -69,7 +69,7 @@ class Changes:
         self._jobs_running = jobs_running
         self._on_protection = on_protection
         self._keeper = Keeper(checkpoints, conversation.outputs.folder / "sandbox/kept.jsonl")
-        self._announced: set[tuple[bool, Path]] = set()
+        self._kept_notices = KeptFileNotices(checkpoints.project, self.diffs.name, front_end)
         self._steps: list[Writer | None] = []
         self._writer: Writer | None = "user" if self._was_cut_off() else None  # since the last checkpoint
         self._last: Checkpoint | None = None
@@ -261,28 +261,9 @@ class Changes:
                 self._writer = next_writer
                 if has_news:
                     missed = await asyncio.to_thread(self._keeper.settle, changed, bool(next_writer))
-                    self._announce([change.path for change in changed], was_kept=True)
-                    self._announce(missed, was_kept=False)
+                    self._kept_notices.give([change.path for change in changed], missed)
             if snapshot and self._steps and not self._watch:
                 self._watch = WriterWatch(self.checkpoints.store)
-
-    def _announce(self, paths: list[Path], was_kept: bool) -> None:
-        """Names the files that no diff shows. Each folder is named once, or every build would be news."""
-        project = self.checkpoints.project
-        tops = {
-            project / path.relative_to(project).parts[0] if project in path.parents else path.parent: path
-            for path in paths
-        }
-        new = [path for top, path in tops.items() if (was_kept, top) not in self._announced]
-        self._announced.update((was_kept, top) for top in tops)
-        names = ", ".join(map(self.diffs.name, sorted(new)[:MAX_ANNOUNCED]))
-        names += " and others" * (len(paths) > min(len(new), MAX_ANNOUNCED))
-        if new and was_kept:
-            self._front_end.tell(
-                f"A command changed or deleted {names}, outside the checkpoints. /rewind can undo that too."
-            )
-        elif new:
-            self._front_end.warn(f"A command changed or deleted {names}, of which no copy could be kept.")
 
     def _not_written(self, snapshot: str, writes: Sequence[Writes]) -> tuple[bytes, ...]:
         """Returns the files whose content has changed since the last checkpoint, but not by these writes."""

@@ -109,6 +109,17 @@ def test_past_the_limit_it_says_so_and_asks_before_a_copy_goes(start, server, pr
     assert "app.db, of which no copy" in notices(engine)
 
 
+def test_a_huge_folder_does_not_use_up_the_room_of_other_files(start, server, project, monkeypatch):
+    monkeypatch.setattr(keeper, "MAX_FILES", 3)
+    shell(project, "touch data/{1..9}")
+    server.script(script(project, "rm -r data app.db"), "Done.")
+    engine = start(config=AUTO)
+    engine.finish()
+    assert "and 2 more, of which no copy" in notices(engine)
+    rewind(engine)
+    assert (project / "app.db").read_text() == "mine\n"
+
+
 def test_a_kill_during_the_script_loses_nothing(start, server, project):
     server.script(script(project, "rm -r app.db data; echo $((6 * 7))-gone; sleep 60"))
     before = read_tree(project)

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 import threading
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from swifty_tui.project.checkpoints.restore import present_state
 from swifty_tui.project.checkpoints.scanner import MAX_FILE_BYTES, save_file
 from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
 
-# Between two checkpoints. The command waits while a file is copied.
+# The command waits while a file is copied. These hold for each top folder, so that a huge build folder
+# cannot use up the room of a database beside it.
 MAX_FILES = 5_000
 MAX_BYTES = 500 << 20
 SKIPPED = frozenset({"node_modules", "site-packages", ".git"})
@@ -31,7 +33,7 @@ class Keeper:
         self._lock = threading.Lock()
         self._kept: dict[bytes, FileState] = {}
         self._missed: list[Path] = []
-        self._bytes = 0
+        self._files, self._bytes = Counter[Path](), Counter[Path]()
         self._replaceable: dict[Path, bool] = {}
         with suppress(OSError):
             for line in journal.read_bytes().split():
@@ -46,7 +48,8 @@ class Keeper:
                 path = waiting.pop()
                 if bytes(path) in self._kept or self._is_replaceable(path) or self._checkpoints.holds(path):
                     continue
-                if len(self._kept) >= MAX_FILES or self._bytes >= MAX_BYTES:
+                top = top_folder(path, self._checkpoints.project)
+                if self._files[top] >= MAX_FILES or self._bytes[top] >= MAX_BYTES:
                     self._missed.append(path)
                     return False
                 with suppress(FileNotFoundError):
@@ -79,7 +82,9 @@ class Keeper:
                 self._kept.pop(bytes(change.path), None)
             if not is_running:
                 self._kept.clear()
-            missed, self._missed, self._bytes, self._replaceable = self._missed, [], 0, {}
+            missed, self._missed = self._missed, []
+            for tally in (self._files, self._bytes, self._replaceable):
+                tally.clear()
             with suppress(OSError):
                 if self._kept:
                     write_private(self._journal, msgspec.json.Encoder().encode_lines(self._kept.items()))
@@ -99,7 +104,8 @@ class Keeper:
         with self._journal.open("ab") as journal:
             journal.write(b"\n" + msgspec.json.encode((bytes(path), state)))
         self._kept[bytes(path)] = state
-        self._bytes += status.st_size
+        self._files[top := top_folder(path, self._checkpoints.project)] += 1
+        self._bytes[top] += status.st_size
         return True
 
     def _is_replaceable(self, path: Path) -> bool:
@@ -112,3 +118,8 @@ class Keeper:
         if self._replaceable[path.parent] or self._replaceable.get(path):
             return True
         return path.name in SKIPPED or is_cache(path.name) or is_tagged_as_cache(path)
+
+
+def top_folder(path: Path, project: Path) -> Path:
+    """Returns the highest folder above a path that does not hold the project, or else its parent."""
+    return next((above for above in reversed(path.parents) if not project.is_relative_to(above)), path.parent)
