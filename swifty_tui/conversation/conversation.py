@@ -53,9 +53,16 @@ class Conversation:
         return tuple(self.outputs.folder.with_name(header.conversation_id) for header in self.ledger.headers)
 
     def load(self) -> None:
-        for entry in self.log.load():
+        logged = list(self.log.load())
+        # Replaying the log again for each of its rewinds would be slow, so the views they lead to are kept.
+        returned_to = {entry.to for entry in logged if isinstance(entry, Rewind)}
+        returned_to |= {entry.rewind_id for entry in logged if isinstance(entry, RewindUndo)}
+        views: dict[int, View] = {}
+        for entry in logged:
+            if self.next_id in returned_to and self.timeline:
+                views[self.timeline[-1][0]] = self.view.copy()
             try:
-                self.apply(entry)
+                self.apply(entry, views)
             except MISFIT as error:
                 raise DamagedError(f"{self.log.shown_path}, line {self.next_id + 1}, is damaged.") from error
 
@@ -89,12 +96,13 @@ class Conversation:
         view.apply(self.next_id, plan)
         return view
 
-    def apply(self, entry: Entry) -> None:
-        """Takes in the next entry of the log."""
+    def apply(self, entry: Entry, views: dict[int, View] | None = None) -> None:
+        """Takes in the next entry of the log. `views` are earlier ones, by the id of their last entry."""
         if isinstance(entry, Rewind | RewindUndo):
             timeline = self._timeline_after(entry)
             self._left[self.next_id] = entry.at, self.timeline
-            self.timeline, self.view = timeline, _view_of(timeline)
+            known = views.pop(timeline[-1][0], None) if views and timeline else None
+            self.timeline, self.view = timeline, known or _view_of(timeline)
         else:
             self.view.apply(self.next_id, entry)
             self.timeline.append((self.next_id, entry))
