@@ -66,7 +66,7 @@ def title_of(entry: entries.Content, calls: Mapping[str, ToolCall], project: Pat
         case entries.Reply():
             text = entry.text.strip() or "calls " + ", ".join(call.name for call in entry.calls)
         case entries.UserMessage():
-            text = entry.shown or entry.text
+            text = entry.shown or entry.text.removeprefix("<system-reminder>\n")
     return first_line(text, TITLE_CHARS)
 
 
