@@ -46,14 +46,22 @@ def resume_conversation(project: Path, home: Home, wanted: str) -> Conversation:
     try:
         return _load(path, project, home)
     except InUseError:
-        copy = _open_copy(path.read_bytes(), project, home)
+        try:
+            copy = _open_copy(path.read_bytes(), project, home)
+        except DamagedError:
+            copy = _open_repaired(path, project, home)
         copy.just_copied = True
+        return copy
     except DamagedError:
-        data, lost = repair(path.read_bytes(), _header(id_of(path), project), _unloaded(path, project, home))
-        copy = _open_copy(data, project, home)
-        lines = ", ".join(map(str, lost[:10])) + (f" and {len(lost) - 10} more" if len(lost) > 10 else "")
-        left_out = f"Left out: line{'s' * (len(lost) > 1)} {lines}." if lost else "No entry was lost."
-        copy.damage = f"{home.shorten(path)} is damaged, so you are in a copy of what is intact. {left_out}"
+        return _open_repaired(path, project, home)
+
+
+def _open_repaired(path: Path, project: Path, home: Home) -> Conversation:
+    data, lost = repair(path.read_bytes(), _header(id_of(path), project), _unloaded(path, project, home))
+    copy = _open_copy(data, project, home)
+    lines = ", ".join(map(str, lost[:10])) + (f" and {len(lost) - 10} more" if len(lost) > 10 else "")
+    left_out = f"Left out: line{'s' * (len(lost) > 1)} {lines}." if lost else "No entry was lost."
+    copy.damage = f"{home.shorten(path)} is damaged, so you are in a copy of what is intact. {left_out}"
     return copy
 
 
@@ -184,7 +192,11 @@ def _open_copy(data: bytes, project: Path, home: Home) -> Conversation:
         write_private(path, data)
     except OSError as error:
         raise StorageError(f"Cannot write a copy to {home.shorten(path)}: {error.strerror}.") from error
-    copy = _load(path, project, home)
+    try:
+        copy = _load(path, project, home)
+    except StorageError:
+        path.unlink()
+        raise
     copy.append(_header(id_of(path), project))
     return copy
 

@@ -84,6 +84,14 @@ def test_a_lost_first_message_has_a_stand_in_since_providers_want_one(log, proje
     assert copy.view.live[0].message.text == LOST_PROMPT and copy.view.summary
 
 
+def test_a_log_that_is_damaged_while_another_swifty_has_it_opens_in_one_copy(log, project):
+    other = resume(log, project)
+    log.write_bytes(log.read_bytes().replace(b'"Prompt 1."', b'"Prompt 1.'))
+    (copy := resume(log, project)).log.close()
+    other.log.close()
+    assert "Left out: line" in copy.damage and len(list(archive.all_logs(scratch_home()))) == 2
+
+
 HARMS = st.lists(
     st.tuples(
         st.integers(0, 25),

@@ -96,6 +96,7 @@ def add_round(context, output, name="Bash", facts=entries.NO_FACTS, **arguments)
     """Adds a reply with one call, and its result. Returns the result's id."""
     made = ToolCall(f"call{context.conversation.next_id}", name, json.dumps(arguments))
     context.add_reply(context.next_request(), Completion("", calls=(made,)))
+    (made,) = context.view.open_calls  # an id that was taken has been replaced
     context.add_result(entries.Result(made.id, name, output, facts=facts))
     return context.view.live[-1].id
 
