@@ -23,6 +23,9 @@ NODE_BYTES = 40  # so much of a command's text counts as a node, since nested co
 MAX_HERE_DOCUMENTS = 100
 MAX_FALSE_STARTS = 3  # each `<<` that only looks like a here-document costs another parse
 DEVICES = frozenset({"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"})
+# The grammar's scanner looks characters up in a table of 256, and a higher one can crash the process. To bash
+# each such byte is part of a word but not of a name, as a full stop is.
+_ONLY_ASCII = bytes(range(128)) + b"." * 128
 _PIECE = re.compile(r"""(?s)'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*)"|\\(?P<escaped>.)|[^'"\\]+|.""")
 _PLAIN_COMMAND = re.compile(r"[\w./-]++(?: [\w ./@%+:,=-]*+)?", re.ASCII)
 _EXPANDS = re.compile(r"`|\$[\w{(\[@*#?$!-]")
@@ -90,7 +93,7 @@ def parse(line: str) -> Script:
         gives_up = len(false_starts) > MAX_FALSE_STARTS
         changed, offsets = (line, {}) if gives_up else _without_here_documents(line, false_starts)
         source = changed.encode(errors="replace")
-        root = _parser().parse(source).root_node
+        root = _parser().parse(source.translate(_ONLY_ASCII)).root_node
         if not (false := [at for offset, at in offsets.items() if not _is_redirection(root, offset)]):
             break
         false_starts.add(false[0])

@@ -3,10 +3,10 @@ import shutil
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from swifty_tui.execution.processes import SHELL
+from tests.support.fuzzing import fuzz, lengths
 from tests.support.permissions import effect, git, lines_without, permissions, verdict
 
 
@@ -315,7 +315,8 @@ PIECES = [
 ]
 
 
-def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path):
+@pytest.mark.parametrize("examples", lengths(1000, 30_000))
+def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path, examples):
     """Random lines are judged, and those that pass are given to the real shell."""
     (tmp_path / "mark").write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
     (tmp_path / "mark").chmod(0o755)
@@ -323,8 +324,11 @@ def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path
     default, denying = permissions(shop), permissions(shop, "auto", deny=["Bash(mark *)"])
     passed = []
 
-    @settings(max_examples=1000, deadline=None, suppress_health_check=list(HealthCheck))
-    @given(st.sampled_from(["echo ", "ls", "cat "]), *[st.lists(st.sampled_from(PIECES), max_size=5)] * 2)
+    @fuzz(
+        examples,
+        st.sampled_from(["echo ", "ls", "cat "]),
+        *[st.lists(st.sampled_from(PIECES), max_size=5)] * 2,
+    )
     def check(program, before, after):
         line = "".join([program, *before, "mark", *after])
         if "allow" in (effect(default, line), effect(denying, line, sandbox=True)):
@@ -332,7 +336,6 @@ def test_bash_never_runs_a_program_in_a_line_that_was_let_through(shop, tmp_path
             subprocess.run([SHELL, "-c", line], cwd=shop, env=environment, input=b"", capture_output=True)
             assert not (tmp_path / "ran").exists()
 
-    check()
     assert len(passed) > 50
 
 
@@ -361,11 +364,19 @@ WORDS = [
 ]
 
 
-@settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.sampled_from(WORDS) | st.text(max_size=3), min_size=1, max_size=7).map(" ".join))
-def test_any_line_gets_a_verdict_whose_rules_answer_it(shop, line):
-    for mode, sandbox in [("default", False), ("auto", True)]:
-        judge = permissions(shop, mode)
-        if line.strip() and (rules := verdict(judge, line, sandbox=sandbox).conversation_rules):
-            judge.conversation_grants = rules
-            assert effect(judge, line, sandbox=sandbox) == "allow"
+@pytest.mark.parametrize("examples", lengths(100, 10_000))
+def test_any_line_gets_a_verdict_whose_rules_answer_it(shop, examples):
+    @fuzz(
+        examples, st.lists(st.sampled_from(WORDS) | st.text(max_size=3), min_size=1, max_size=7).map(" ".join)
+    )
+    def check(line):
+        for mode, sandbox in [("default", False), ("auto", True)]:
+            judge = permissions(shop, mode)
+            if line.strip() and (rules := verdict(judge, line, sandbox=sandbox).conversation_rules):
+                judge.conversation_grants = rules
+                assert effect(judge, line, sandbox=sandbox) == "allow"
+
+
+def test_no_character_crashes_the_parser(shop):
+    for code in range(0x80, 0x110000, 0x401):
+        assert effect(permissions(shop), f"rm {{{chr(code)}") == "ask"
