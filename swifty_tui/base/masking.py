@@ -28,6 +28,8 @@ _TOKEN_SHAPE = re.compile(
     | (?<=PRIVATE\ KEY-----) [\s\w+/=\\]{40,}+"""
 )
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,80}+)["']? ?[=:] ?["']?([^\s"'(){}<>\[\],;]{7,}+)(?![(\[])""")
+# Among a compiler's or a tool's options, a bare "key" is seldom a secret.
+_SURE_NAME = re.compile(r"(?i)pass|pwd|secret|token|credential|auth|(?:api|access|account|private)[_-]?key")
 _SETTING = re.compile(r"""(?<![\w-])([\w-]{3,80}+)(?:=["']?|": ?")(?![/~$])([^\s"'&;,]{7,}+)""")
 
 
@@ -74,7 +76,9 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
 
 def embedded_secrets(text: str) -> list[str]:
     """Like `url_secrets`, and also those in a query, a connection string, options or JSON."""
-    values = (value for name, value in _SETTING.findall(text) if is_secret_name(name))
+    values = (
+        value for name, value in _SETTING.findall(text) if is_secret_name(name) and _SURE_NAME.search(name)
+    )
     return url_secrets(text) + [value for value in values if _is_distinctive(value)]
 
 

@@ -20,6 +20,7 @@ from swifty_tui.protocol.values import PermissionMode, Protection
 from swifty_tui.tools.interface import Action
 
 NOBODY_TO_ASK = "Refused: this needs the user's approval, and nobody is here to give it."
+MAX_REMEDY_CHARS = 1_000
 OFFER_WAIT_SECONDS = 2  # how long a question waits to learn whether it can offer auto mode
 
 
@@ -88,7 +89,7 @@ class Approver:
         while (verdict := await self._judge(action)).effect == "ask":
             if not self._front_end.interactive:
                 rules = " and ".join(verdict.always_rules)
-                remedy = f" To allow it, add the rule {rules}." if rules else ""
+                remedy = f" To allow it, add the rule {rules}." if 0 < len(rules) <= MAX_REMEDY_CHARS else ""
                 self._note_refusal(action, f"it needs approval ({verdict.reason}).{remedy}")
                 raise ToolError(f"{NOBODY_TO_ASK} {verdict.reason}")
             if answer := await self._ask(action, verdict, call_id):

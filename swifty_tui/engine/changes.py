@@ -150,7 +150,7 @@ class Changes:
         except BaseException:
             self._steps.remove(by)
             raise
-        step = Step(self._keeper.keep)
+        step = Step(self._keeper.keep, self._keeper.note_new)
         collecting, first = STEP.set(step), self._last if self._steps == [by] else None
         try:
             yield

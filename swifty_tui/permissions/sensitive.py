@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(
           | secrets/[^/.]*(?:password|token|key|secret)(?:\.txt)?
           | \.git-credentials | \.?credentials\.(?:json|toml|ya?ml) | \.secrets | \.terraformrc | kubeconfig
           | (?:[^/]*[._-])?secrets?(?:\.[\w-]+)?\.(?:ya?ml|json|toml|ini|properties)
-          | (?:client_secret|service[_-]?account|(?:gcp|sa)[_-]key)[^/]*\.json
+          | (?:client_secret|service[_-]?account|(?:gcp|sa)[_-]key(?![a-z]))[^/]*\.json
           | \.docker/config\.json | \.kube/config | \.config/gh/hosts\.yml | \.(?:cargo|gem)/credentials
           | \.swifty/[^/]+\.(?:yaml|json) | proc/.*/environ
         ) $
@@ -45,7 +45,8 @@ _COPY_MARK = re.compile(
 # Every Python environment has a cacert.pem, the public list of certificate authorities.
 _HARMLESS = re.compile(
     r"""(?x) [._-](?:example|sample|template|dist|pub)(?:\.(?:env|tfvars|ya?ml|json|toml))?$
-    | /(?:(?:example|sample|template)\.(?:env|tfvars)|cacert\.pem)$"""
+    | /(?:(?:example|sample|template)\.(?:env|tfvars)|cacert\.pem)$
+    | /\.env\.(?:example|sample|template)\.\w{6,8}$  # the draft that `patch` makes of one"""
 )
 # A change to one of these runs a program later, or changes what Swifty may do.
 PROTECTED_NAMES = (

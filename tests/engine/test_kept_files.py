@@ -1,7 +1,9 @@
 """What a confined script does to files that no snapshot holds can be undone too."""
 
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -68,6 +70,19 @@ def test_a_rewind_brings_back_the_ignored_files_that_a_script_destroyed(start, s
     assert {name: state for name, state in read_tree(project).items() if state[1] is not None} == {
         name: state for name, state in after.items() if state[1] is not None
     }
+
+
+def test_a_database_comes_back_without_the_journal_that_a_crash_left(start, server, project):
+    (project / ".gitignore").write_text("shop.db*\n")
+    with closing(sqlite3.connect(project / "shop.db")) as database:
+        database.executescript("pragma journal_mode=wal; create table t(a); insert into t values (1), (2)")
+    code = "import os, sqlite3; d = sqlite3.connect('shop.db'); d.executescript('delete from t'); os._exit(0)"
+    server.script(script(project, f'{sys.executable} -c "{code}"'), "Done.")
+    engine, before = start(config=AUTO), read_tree(project)
+    engine.finish()
+    assert (project / "shop.db-wal").exists()
+    rewind(engine)
+    assert read_tree(project) == before
 
 
 def test_prune_spares_the_copies(start, server, project):

@@ -331,6 +331,7 @@ async def test_a_script_cannot_print_a_hidden_file_from_gits_history(project, ho
     for version in ("first", "second"):
         write_files(project, ".env", "customers/list", "old.key", text=f"private {version}\n")
         write_files(project, "a.txt", text=f"public {version}\n")
+        write_files(project, "LICENSE", "customers/LICENSE", text="Free.\n")
         git(project, "add", ".")
         git(project, "commit", "-m", version)
     git(project, "worktree", "add", home / "other")
@@ -348,6 +349,7 @@ async def test_a_script_cannot_print_a_hidden_file_from_gits_history(project, ho
     assert read_tree(project / ".git") == before
 
     assert await run(commands, "git clone -q . /tmp/a && cat /tmp/a/a.txt") == (0, "public second\n")
+    assert await run(commands, "git show HEAD:LICENSE") == (0, "Free.\n")
     git(folder, "stash", "drop")
     assert await run(commands, "git stash list; git log --all --format=%s") == (0, "second\nfirst\n")
     # The user is asked about this line, and a yes lets it print.
@@ -360,7 +362,9 @@ async def test_a_password_inside_a_variable_or_a_remotes_address_is_masked(proje
     variables = {f"SETTING{at}": value for at, value in enumerate([*values, '{"auth": "dummy-04"}'])}
     git(project, "remote", "add", "origin", "https://example.invalid/a?private_token=dummy-05")
     mask = Masker()
-    commands = runner(project, variables=variables | {"PLAIN": "-Dkey=/etc/a1.pem -Xmx=2048000m"}, mask=mask)
+    commands = runner(
+        project, variables=variables | {"PLAIN": "-Dtoken=/etc/a1.pem -DHASH_KEY=0x9e3779b9"}, mask=mask
+    )
     _, output = await run(commands, "env")
     assert "SETTING" not in output and "PLAIN" in output
     _, output = await run(commands, "env | grep SETTING; git remote -v", confined=False)

@@ -28,12 +28,16 @@ git ls-files -z -- "$@" > "$own/names" && [ -s "$own/names" ] && cp -p "$index" 
 mkdir -p "$own/objects" "$own/info" "$own/refs/replace"
 {{ echo "$own/objects"; cat "$(git rev-parse --git-path objects/info/alternates)"; }} > "$own/info/alternates"
 replacement=$(echo '{REPLACEMENT}' | GIT_OBJECT_DIRECTORY=$own/objects git hash-object -w --stdin) || exit
-empty=$(git hash-object --stdin < /dev/null)
-{{ git ls-files -s -- "$@" | cut -d' ' -f2
+git ls-files -s -- "$@" > "$own/hidden"
+# A replacement holds for every file with that content, so what can be read anyway must get none.
+{{ git hash-object --stdin < /dev/null
+  git ls-files -s | grep -vxFf "$own/hidden" | cut -d' ' -f2
+}} > "$own/public"
+{{ cut -d' ' -f2 "$own/hidden"
   git rev-list --all -n {MAX_COMMITS} |
     git diff-tree --stdin --root -m -r --no-commit-id -- "$@" | cut -d' ' -f3,4 | tr ' ' '\\n'
-}} | while read -r blob; do
-  [[ $blob =~ ^0+$ || $blob == "$empty" ]] || echo "$replacement" > "$own/refs/replace/$blob"
+}} | grep -vxFf "$own/public" | while read -r blob; do
+  [[ $blob =~ ^0+$ ]] || echo "$replacement" > "$own/refs/replace/$blob"
 done
 """
 

@@ -58,6 +58,7 @@ class Step:
     """What a step between two checkpoints wants to know of the commands that it runs."""
 
     keep: Callable[[str], bool] = lambda _: True  # saves what is about to change, and says whether it could
+    note_new: Callable[[str], None] = lambda _: None
     finished: list["Writes"] = field(default_factory=list)
 
 
@@ -92,6 +93,8 @@ class Writes:
         for path in others:
             if not self.touched(Path(path)) and not self._own_files.is_sure(path):
                 self._has_missed |= not self._step.keep(path)
+        if paths[-1] not in self._touched and paths[-1] not in others:
+            self._step.note_new(paths[-1])
         self._touched.update(paths)
         if all(path in self._own_files for path in others):
             self._made[paths[-1]] = time.time_ns()

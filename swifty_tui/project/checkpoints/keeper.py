@@ -22,6 +22,7 @@ from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
 # cannot use up the room of a database beside it.
 MAX_FILES = 5_000
 MAX_BYTES = 500 << 20
+SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
 SKIPPED = frozenset({"node_modules", "site-packages", ".git"})
 
 
@@ -31,14 +32,14 @@ class Keeper:
     def __init__(self, checkpoints: Checkpoints, journal: Path) -> None:
         self._checkpoints, self._journal = checkpoints, journal
         self._lock = threading.Lock()
-        self._kept: dict[bytes, FileState] = {}
+        self._kept: dict[bytes, FileState | None] = {}
         self._missed: list[Path] = []
         self._files, self._bytes = Counter[Path](), Counter[Path]()
         self._replaceable: dict[Path, bool] = {}
         with suppress(OSError):
             for line in journal.read_bytes().split():
                 with suppress(msgspec.DecodeError):  # a kill or a full disk has cut it short
-                    self._kept.setdefault(*msgspec.json.decode(line, type=tuple[bytes, FileState]))
+                    self._kept.setdefault(*msgspec.json.decode(line, type=tuple[bytes, FileState | None]))
 
     def keep(self, name: str) -> bool:
         """Saves a file, or those in a folder. Returns False past a limit. Raises `OSError`."""
@@ -58,6 +59,17 @@ class Keeper:
                     elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                         is_whole &= self._save(path, status)
         return is_whole
+
+    def note_new(self, name: str) -> None:
+        """Has a rewind remove a database's new journal, which SQLite would replay over the old database."""
+        if name.endswith(SQLITE_JOURNALS):
+            database = Path(name.rpartition("-")[0])
+            with self._lock:
+                comes_back = self._kept.get(bytes(database)) or (
+                    database.exists() and self._checkpoints.holds(database)
+                )
+                if comes_back and os.fsencode(name) not in self._kept:
+                    self._note(Path(name), None)
 
     @property
     def has_news(self) -> bool:
@@ -100,13 +112,16 @@ class Keeper:
         if state == UNSAVED:
             self._missed.append(path)
             return False
+        self._note(path, state)
+        self._files[top := top_folder(path, self._checkpoints.project)] += 1
+        self._bytes[top] += status.st_size
+        return True
+
+    def _note(self, path: Path, state: FileState | None) -> None:
         make_private_folder(self._journal.parent)
         with self._journal.open("ab") as journal:
             journal.write(b"\n" + msgspec.json.encode((bytes(path), state)))
         self._kept[bytes(path)] = state
-        self._files[top := top_folder(path, self._checkpoints.project)] += 1
-        self._bytes[top] += status.st_size
-        return True
 
     def _is_replaceable(self, path: Path) -> bool:
         """Whether this is in a cache, an installed package or git's own folder."""
