@@ -236,11 +236,12 @@ async def test_images_embedded_files_links_and_unsaved_buffers_reach_the_model(e
     assert str(request.body).count("data:image/png") == 2
 
 
-async def test_an_embedded_file_is_judged_like_a_linked_one(editor, server, project):
+@pytest.mark.parametrize("scheme", ["file://", "file://localhost", "file:"])
+async def test_an_embedded_file_is_judged_like_a_linked_one(editor, server, project, scheme):
     write(project / ".swifty.yaml", 'permissions: [{rule: "ReadFile(customers/**)", effect: deny}]')
     files = {"customers/a.csv#L1:2": "denied text", ".env": "secret text", "cart.py": "plain text"}
     blocks = [
-        {"type": "resource", "resource": {"uri": f"{project.as_uri()}/{name}", "text": text}}
+        {"type": "resource", "resource": {"uri": f"{scheme}{project}/{name}", "text": text}}
         for name, text in files.items()
     ]
     server.script("Seen.")

@@ -1,6 +1,7 @@
 """Turns an editor's prompt into one of the engine's commands."""
 
 import base64
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -10,6 +11,8 @@ from acp import RequestError, schema
 from swifty_tui.base.text import valid_unicode
 from swifty_tui.protocol import commands, events
 from swifty_tui.protocol.values import Attachment, SlashCommand
+
+FILE_URI = re.compile(r"(?i)file:(?://(?:localhost)?)?(/(?!/)[^#?]*)")
 
 
 class BuiltIn(NamedTuple):
@@ -58,9 +61,9 @@ def read_prompt(blocks: Sequence[Any]) -> commands.Prompt:
         match block:
             case schema.TextContentBlock():
                 words.append(block.text)
-            case schema.ResourceContentBlock() if block.uri.startswith("file:///"):
+            case schema.ResourceContentBlock() if path := _path_in(block.uri):
                 lines = block.uri.partition("#")[2]
-                words.append(f'@"{_path_in(block.uri)}" {lines}'.strip())
+                words.append(f'@"{path}" {lines}'.strip())
             case schema.ResourceContentBlock():
                 words.append(f"{block.name} ({block.uri})")
             case schema.ImageContentBlock() | schema.EmbeddedResourceContentBlock():
@@ -80,7 +83,7 @@ def _attachment(block: Any, taken: Collection[str]) -> Attachment:
     resource = getattr(block, "resource", None)
     name = valid_unicode(unquote(resource.uri.removeprefix("file://"))) if resource else "image"
     name += f" {len(taken) + 1}" if name in taken else ""
-    path = valid_unicode(_path_in(resource.uri)) if resource and resource.uri.startswith("file:///") else ""
+    path = valid_unicode(_path_in(resource.uri)) if resource else ""
     if isinstance(resource, schema.TextResourceContents):
         return Attachment(name, valid_unicode(resource.text), path)
     try:
@@ -92,7 +95,9 @@ def _attachment(block: Any, taken: Collection[str]) -> Attachment:
 
 
 def _path_in(uri: str) -> str:
-    return unquote(uri.removeprefix("file://").partition("#")[0].partition("?")[0])
+    """Returns the path of a file on this machine, or "" for any other address."""
+    found = FILE_URI.match(uri)
+    return unquote(found[1]) if found else ""
 
 
 def as_command(
