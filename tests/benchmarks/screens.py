@@ -20,7 +20,7 @@ def _cpu_seconds(app):
     """Of all its threads, and of the children that have ended, such as git."""
     fields = Path(f"/proc/{app.process.pid}/stat").read_text().rpartition(")")[2].split()
     children = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-    return time.clock_gettime(~app.process.pid << 3 | 2) + children
+    return time.clock_gettime(~app.process.pid << 3 | 2) + children  # as clock_getcpuclockid makes it
 
 
 def _settle(app):
