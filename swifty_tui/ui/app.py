@@ -16,7 +16,7 @@ from swifty_tui.ui.dialogs import QuestionDialogs, open_dialog
 from swifty_tui.ui.engine_state import EngineState
 from swifty_tui.ui.link import DialogRequested, LinkedApp, listen
 from swifty_tui.ui.main_screen import MainScreen
-from swifty_tui.ui.terminal import as_typed
+from swifty_tui.ui.terminal import as_typed, fitted_paste
 from swifty_tui.ui.textual_patches import bindings_of
 from swifty_tui.ui.themes import DEFAULT_THEME, SHIPPED, chosen_theme, load_theme, read_theme
 from swifty_tui.ui.typing_guard import TypingGuard
@@ -122,6 +122,8 @@ class SwiftyApp(LinkedApp, inherit_bindings=False):
         elif self.guard.catches(event):
             self.main.prompt.editor.post_message(event)
         elif not self.main.take_typing(event):  # at once, or the y of a quick "/copy" would approve
+            if isinstance(event, events.Paste):
+                event = fitted_paste(event, self.focused)
             await super().on_event(event)
 
     def on_text_selected(self) -> None:

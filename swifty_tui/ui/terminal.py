@@ -8,6 +8,7 @@ from rich.style import Style
 from textual import events
 from textual.color import Color
 from textual.filter import LineFilter
+from textual.widget import Widget
 
 from swifty_tui.ui.text import plain
 
@@ -23,6 +24,15 @@ def as_typed(event: events.Event) -> events.Event:
         if not character.isascii() and plain(character):
             return events.Paste(character)
     return event
+
+
+def fitted_paste(paste: events.Paste, field: Widget | None) -> events.Paste:
+    """Textual's own fields would send control codes to the terminal, or keep only the first line."""
+    from textual.widgets import Input, TextArea
+
+    if isinstance(field, Input):
+        return events.Paste(" ".join(plain(paste.text).replace("\t", " ").splitlines()))
+    return events.Paste(plain(paste.text)) if type(field) is TextArea else paste
 
 
 class _Colourless(LineFilter):

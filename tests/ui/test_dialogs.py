@@ -3,9 +3,11 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from textual.events import Paste
 
 from swifty_tui.protocol import commands, events, values
 from swifty_tui.ui.screens.conversations import as_tree
+from swifty_tui.ui.screens.text_editor import TextEditor
 from swifty_tui.ui.screens.viewer import Viewer
 from tests.support.scenes import CHANGED, READY, WORKDAY, conversation, engine, status
 from tests.support.ui import drive, whole_app
@@ -180,3 +182,17 @@ async def test_a_plan_that_cannot_be_drawn_is_shown_as_plain_text(monkeypatch):
     monkeypatch.setattr("swifty_tui.ui.chat.markdown.Markdown.feed", lambda *_: [][0])
     async with drive(whole_app(READY, events.PlanProposed(1, "1. **Add** tax", ("default",)))) as ui:
         await ui.see("1. **Add** tax")
+
+
+async def test_a_paste_into_a_field_keeps_all_its_lines_and_no_control_codes():
+    pasted, edited = "one\r\ntwo \x1b[2Jthree\r", []
+    async with drive(whole_app(READY, events.ChoiceRequested(1, "Why?", ()))) as ui:
+        await ui.read("Why?")
+        ui.app.post_message(Paste(pasted))
+        await ui.press("enter")
+        assert ui.backend.commands == [commands.AnswerChoice(1, ("one two three",))]
+        await ui.app.push_screen(TextEditor("Edit", ""), edited.append)
+        await ui.pilot.pause()
+        ui.app.post_message(Paste(pasted))
+        await ui.press("ctrl+s")
+        await ui.until(lambda: edited == ["one\ntwo three\n"])
