@@ -138,7 +138,12 @@ class _LineJudge:
         if not command.words or command.words[0].kind != "plain" or programs.launching_options(command):
             return self._line_rule
         if programs.may_do_harm(command) or not (length := programs.task_length(command)):
-            if programs.runs_its_input(command) or "<<" in self._line:
+            # A rule is stripped of all that Python takes for a space, which is more than bash does.
+            if (
+                programs.runs_its_input(command)
+                or "<<" in self._line
+                or written.source != written.source.strip()
+            ):
                 return self._line_rule
             # With its quotes, or `rm '*'` would allow `rm *`.
             return exact_rule(BASH, written.source)

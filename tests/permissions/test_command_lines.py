@@ -76,7 +76,7 @@ def test_everything_else_asks_except_in_bypass_mode(shop):
 
 
 def test_after_always_the_same_line_runs_and_little_else(shop):
-    for number, line in enumerate(ASKED):
+    for number, line in enumerate([*ASKED, "rm &\x1f rm", "rm a\xa0; rm b"]):
         folder = shop.with_name(f"copy{number}")
         folder.symlink_to(shop)
         judge = permissions(folder)
