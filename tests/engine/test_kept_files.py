@@ -8,8 +8,10 @@ from contextlib import closing
 import pytest
 
 from swifty_tui.cli import prune
+from swifty_tui.execution.sandbox import own_files
 from swifty_tui.project.checkpoints import keeper
 from swifty_tui.protocol import commands, events
+from tests.support.conversations import logged_entries
 from tests.support.engine import write_config
 from tests.support.home import scratch_home
 from tests.support.model_server import call
@@ -133,6 +135,22 @@ def test_a_huge_folder_does_not_use_up_the_room_of_other_files(start, server, pr
     assert "and 2 more, of which no copy" in notices(engine)
     rewind(engine)
     assert (project / "app.db").read_text() == "mine\n"
+
+
+def test_a_rebuild_saves_little_of_what_a_command_wrote_but_all_of_the_users(
+    start, server, project, monkeypatch
+):
+    monkeypatch.setattr(keeper, "MAX_GENERATED_FILES", 2)
+    monkeypatch.setattr(own_files, "TICK_NS", 10**10)  # however busy the machine is
+    shell(project, "touch data/{1..9}")
+    build, engine = script(project, "for f in app.db data/{1..9}; do date +%N > $f; done"), start(config=AUTO)
+    for _ in range(2):
+        server.script(build, "Done.")
+        engine.finish()
+        (project / "data/9").write_text("mine")
+    kept = [entry.kept for entry in logged_entries() if getattr(entry, "kept", ())]
+    assert len(kept[0]) == 10 and "no copy" not in notices(engine)
+    assert [file.path.rpartition(b"/")[2] for file in kept[1]] == [b"app.db", b"1", b"2", b"9"]
 
 
 def test_a_kill_during_the_script_loses_nothing(start, server, project):

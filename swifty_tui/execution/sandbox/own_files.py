@@ -23,12 +23,23 @@ class OwnFiles:
     def __init__(self) -> None:
         self._stamps: dict[str, tuple[int, int, int] | None] = {}
         self._unsure: set[str] = set()
+        self._generated: dict[str, tuple[int, int, int] | None] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self._stamps and self._stamps[path] == _stamp(path)
 
     def is_sure(self, path: str) -> bool:
         return path in self and path not in self._unsure
+
+    def is_generated(self, path: str) -> bool:
+        """Whether a command of any turn was the last to write it, as with a build's output."""
+        return path in self._generated and self._generated[path] == _stamp(path)
+
+    def add_generated(self, path: str, opened_ns: int) -> None:
+        if (stamp := _stamp(path)) and abs(stamp[1] - opened_ns) <= TICK_NS:
+            self._generated[path] = stamp
+        else:
+            self._generated.pop(path, None)
 
     def add(self, path: str, started_ns: int, opened_ns: int) -> None:
         """Takes the times at which the command started, and at which it last opened or moved the file."""
@@ -49,6 +60,7 @@ class OwnFiles:
         self._stamps[path] = _stamp(path)
 
     def clear(self) -> None:
+        """Ends a turn. What is generated stays so."""
         self._stamps.clear()
         self._unsure.clear()
 
@@ -57,7 +69,8 @@ class OwnFiles:
 class Step:
     """What a step between two checkpoints wants to know of the commands that it runs."""
 
-    keep: Callable[[str], bool] = lambda _: True  # saves what is about to change, and says whether it could
+    # Saves what is about to change, given whether it is generated, and says whether it could.
+    keep: Callable[[str, bool], bool] = lambda *_: True
     note_new: Callable[[str], None] = lambda _: None
     finished: list["Writes"] = field(default_factory=list)
 
@@ -74,8 +87,8 @@ class Writes:
         self._own_files = own_files
         self._step = STEP.get(Step())
         self._started_ns = time.time_ns() - TICK_NS
-        self._made: dict[str, int] = {}
-        self._touched: set[str] = set()
+        self._made: set[str] = set()
+        self._touched: dict[str, int] = {}  # with the last time
         self._has_missed = False
 
     def note(self, paths: Sequence[str], allowed: bool) -> None:
@@ -92,24 +105,26 @@ class Writes:
         others = [path for path in paths if path not in self._made and os.path.lexists(path)]
         for path in others:
             if not self.touched(Path(path)) and not self._own_files.is_sure(path):
-                self._has_missed |= not self._step.keep(path)
+                self._has_missed |= not self._step.keep(path, self._own_files.is_generated(path))
         if paths[-1] not in self._touched and paths[-1] not in others:
             self._step.note_new(paths[-1])
-        self._touched.update(paths)
+        self._touched |= dict.fromkeys(paths, time.time_ns())
         if all(path in self._own_files for path in others):
-            self._made[paths[-1]] = time.time_ns()
+            self._made.add(paths[-1])
         else:
-            self._made.pop(paths[-1], None)
+            self._made.discard(paths[-1])
 
     def touched(self, path: Path) -> bool:
         """Whether it wrote or moved this path, or a folder above it."""
-        return not self._touched.isdisjoint(map(str, (path, *path.parents)))
+        return not self._touched.keys().isdisjoint(map(str, (path, *path.parents)))
 
     def finish(self) -> None:
-        for path, opened_ns in self._made.copy().items():
-            self._own_files.add(path, self._started_ns, opened_ns)
-        if self._has_missed:  # any of them may now be the last copy of it
+        if self._has_missed:  # any of them may now be the last copy of what was not saved
             self._own_files.clear()
+        for path, opened_ns in () if self._has_missed else self._touched.copy().items():
+            self._own_files.add_generated(path, opened_ns)
+            if path in self._made:
+                self._own_files.add(path, self._started_ns, opened_ns)
         if self.is_watched:
             self._step.finished.append(self)
 

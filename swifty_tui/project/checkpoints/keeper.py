@@ -22,6 +22,9 @@ from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
 # cannot use up the room of a database beside it.
 MAX_FILES = 5_000
 MAX_BYTES = 500 << 20
+# Of what a command wrote last, enough for a database but not for the output of every build.
+MAX_GENERATED_FILES = 100
+MAX_GENERATED_BYTES = 20 << 20
 SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
 SKIPPED = frozenset({"node_modules", "site-packages", ".git"})
 
@@ -41,10 +44,12 @@ class Keeper:
                 with suppress(msgspec.DecodeError):  # a kill or a full disk has cut it short
                     self._kept.setdefault(*msgspec.json.decode(line, type=tuple[bytes, FileState | None]))
 
-    def keep(self, name: str) -> bool:
+    def keep(self, name: str, is_generated: bool) -> bool:
         """Saves a file, or those in a folder. Returns False past a limit. Raises `OSError`."""
         waiting, is_whole = [Path(name)], True
         with self._lock:
+            if is_generated and not self._has_room_for_generated(waiting[0]):
+                return True
             while waiting:
                 path = waiting.pop()
                 if bytes(path) in self._kept or self._is_replaceable(path) or self._checkpoints.holds(path):
@@ -103,6 +108,10 @@ class Keeper:
                 else:
                     self._journal.unlink()
             return missed
+
+    def _has_room_for_generated(self, path: Path) -> bool:
+        top = top_folder(path, self._checkpoints.project)
+        return self._files[top] < MAX_GENERATED_FILES and self._bytes[top] < MAX_GENERATED_BYTES
 
     def _save(self, path: Path, status: os.stat_result) -> bool:
         try:
