@@ -133,6 +133,16 @@ def test_the_table_gets_a_providers_models_when_one_is_first_called(litellm):
     assert name in litellm.model_cost
 
 
+def test_litellm_finds_the_provider_of_a_bare_name_in_the_first_call(litellm):
+    patches._module(".litellm_core_utils.get_model_cost_map").install_model_cost_map(
+        patches.PLACEHOLDER_TABLE
+    )
+    patches._listed_prefixes.clear()
+    route = route_for(ModelSettings("command-a-03-2025"), {})
+    patches.list_model(route, None)
+    assert not route.provider and litellm.get_llm_provider(route.model)[1] == "cohere_chat"
+
+
 def test_a_new_model_is_listed_like_its_relative(litellm):
     patches.list_model(route_for(ModelSettings("claude-sonnet-9-1"), {}), "claude-sonnet-5-5")
     assert litellm.get_model_info("anthropic/claude-sonnet-9-1")["max_input_tokens"] == 1_000_000

@@ -153,7 +153,8 @@ def hide_openai_variables() -> None:
 
 def list_model(route: Route, relative: str | None) -> None:
     """Makes sure that litellm's table has all that decides how this model is called."""
-    if prefixes := {*route.model.split("/")[:-1], *(relative or "").split("/")[:-1]} - _listed_prefixes:
+    # The empty prefix is that of a bare name, from which litellm works out the provider with its table.
+    if prefixes := {"", *route.model.split("/")[:-1], *(relative or "").split("/")[:-1]} - _listed_prefixes:
         _listed_prefixes.update(prefixes)
         _module(".litellm_core_utils.get_model_cost_map").install_model_cost_map(_table_for(_listed_prefixes))
     table = _module("").model_cost
