@@ -104,7 +104,8 @@ class Changes:
         await self.catch_up(retry=False)
         if not self._background:
             self._in_background(lambda: self._checkpoint(retry=True))
-        self._turn_start = self.mark()
+        # An interrupted turn may have published its files only just now.
+        self._turn_start, self.turn_files = self.mark(), ()
 
     async def end_turn(self) -> None:
         async def publish_when_recorded() -> None:

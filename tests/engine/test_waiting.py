@@ -7,7 +7,9 @@ import threading
 
 import pytest
 
+from swifty_tui.project.checkpoints import Checkpoints
 from swifty_tui.protocol import commands, events
+from tests.support.engine import PATIENCE_SECONDS
 from tests.support.model_server import call, say
 from tests.support.tools import is_running, until
 
@@ -84,6 +86,26 @@ def test_an_interrupt_does_not_wait_for_a_checkpoint_which_is_still_taken(
     first = engine.ask(commands.ListRewindPoints(), events.RewindPointsListed).points[0]
     engine.ask(commands.Rewind(first.item_id, False, True), events.Notice)
     assert not (project / "new").exists()
+
+
+def test_a_turn_does_not_claim_the_files_of_the_interrupted_one_before_it(start, server, monkeypatch):
+    monkeypatch.setattr("swifty_tui.engine.changes.INTERRUPT_SECONDS", 0.01)
+    snapshot, permits = Checkpoints.snapshot, threading.Semaphore(0)
+
+    async def slow_snapshot(*arguments):
+        await asyncio.to_thread(permits.acquire, timeout=PATIENCE_SECONDS)
+        return await snapshot(*arguments)
+
+    server.script(call("Bash", command="touch new; echo made; sleep 100"), "Done.")
+    engine = start()
+    engine.ask(commands.Prompt("Go on."), events.ToolProgressed)
+    monkeypatch.setattr(Checkpoints, "snapshot", slow_snapshot)
+    engine.ask(commands.Interrupt(), events.TurnFinished)
+    engine.ask(commands.Prompt("Go on."), events.TurnStarted)
+    permits.release()
+    engine.wait(events.FilesChanged)
+    permits.release(10)
+    assert not engine.wait(events.TurnFinished).changed
 
 
 def test_quitting_does_not_wait_for_the_git_of_the_first_snapshot(start, project, tmp_path):
