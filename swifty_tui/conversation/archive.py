@@ -143,11 +143,13 @@ def _first_header(path: Path, file: BinaryIO, here: Header | None) -> Header | N
         return header
     start = (first + next(lines, b"")).decode(errors="replace")  # the system prompt names it too
     file.seek(0)
-    if here and re.search(
-        re.escape(json.dumps(here.project, ensure_ascii=False)[1:-1]) + r'(?:"| \()', start
-    ):
-        return replace(here, conversation_id=id_of(path))
-    return None
+    return replace(here, conversation_id=id_of(path)) if here and _names(start, here.project) else None
+
+
+def _names(text: str, project: str) -> bool:
+    """Whether the whole path stands in JSON text, as it does in a header or a system prompt."""
+    written = json.dumps(project, ensure_ascii=False)[1:-1]
+    return any(f"{before}{written}{after}" in text for before, after in (('"', '"'), (" ", " (")))
 
 
 def _same_repository(header: Header, here: Header) -> bool:
@@ -183,7 +185,8 @@ def _later_entries(data: mmap.mmap, tag: str) -> Iterator[Entry | None]:
     """Finds the entries of one kind after the first line, without decoding the others."""
     start = 0
     while start := data.find(f'\n{{"type":"{tag}"'.encode(), start) + 1:
-        yield read_line(data[start : data.find(b"\n", start)])
+        data.seek(start)
+        yield read_line(data.readline())
 
 
 def _open_copy(data: bytes, project: Path, home: Home) -> Conversation:

@@ -1,5 +1,7 @@
 """Logs that a crash, a disk or an editor has damaged."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import strategies as st
 
@@ -75,7 +77,13 @@ def test_a_last_entry_that_lacks_only_its_line_end_is_kept(log, project, end):
 def test_a_log_whose_start_is_damaged_is_listed_in_its_own_project_only(log, project, start):
     log.write_bytes(start + log.read_bytes())
     assert [row.title for row in archive.list_conversations(project, scratch_home())] == ["Prompt 0."]
-    assert not list(archive.list_conversations(project.with_name(project.name[:-1]), scratch_home()))
+    for other in (project.with_name(project.name[:-1]), Path("/", project.name)):
+        assert not list(archive.list_conversations(other, scratch_home()))
+
+
+def test_a_name_is_listed_though_its_line_has_no_end(log, project):
+    log.write_bytes(log.read_bytes() + b'{"type":"named","name":"Tax"}')
+    assert [row.name for row in archive.list_conversations(project, scratch_home())] == ["Tax"]
 
 
 def test_a_lost_first_message_has_a_stand_in_since_providers_want_one(log, project):
