@@ -1,6 +1,5 @@
 """Unified diffs, in time proportional to the files."""
 
-import bisect
 import difflib
 import io
 import itertools
@@ -65,7 +64,7 @@ def _without_shared_runs(text: bytes, other: bytes) -> bytes:
         if found < 0:
             at += SHARED_RUN_BYTES // 2
             continue
-        run = text[at : at + _shared_start(text[at:], other[found:])]
+        run = text[at : at + _shared_start(text, other, at, found)]
         shown += text[done:at] + run[:AROUND_BYTES].rstrip(WORD_BYTES) + _end_of(run)
         done = at = at + len(run)
         other_at = found + len(run)
@@ -76,9 +75,16 @@ def _end_of(text: bytes) -> bytes:
     return _clipped(text[::-1], AROUND_BYTES, ELISION[::-1])[::-1]
 
 
-def _shared_start(one: bytes, other: bytes) -> int:
-    lengths = range(1, min(len(one), len(other)) + 1)
-    return bisect.bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
+def _shared_start(one: bytes, other: bytes, at: int = 0, other_at: int = 0) -> int:
+    """Counts the bytes that are the same from these offsets on. It copies little of what follows them."""
+    length, step = 0, 4096
+    while step:
+        piece = one[at + length : at + length + step]
+        if len(piece) == step and other.startswith(piece, other_at + length):
+            length += step
+        else:
+            step //= 2
+    return length
 
 
 def _clipped(text: bytes, limit: int, elision: bytes = ELISION) -> bytes:
