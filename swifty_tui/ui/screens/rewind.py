@@ -26,7 +26,7 @@ from swifty_tui.ui.text import BAR, WARNING, counted, one_line, plain
 from swifty_tui.ui.widgets import Hint, spread
 
 NAMED_FILES = 8
-COVERED = "That covers commands too, within the project. Ignored files are covered only in the sandbox."
+COVERED = "That covers commands too, within the project, but in ignored files only in the Linux sandbox."
 EDITS_ONLY = "Checkpoints are off, so what commands changed is not undone."
 
 _CONVERSATION_ONLY = Hint("c", "conversation only", "screen.rewind(True, False)")
