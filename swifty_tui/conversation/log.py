@@ -54,7 +54,7 @@ class Log:
                     if not line.endswith(b"\n"):
                         if not _is_json(line := line.rstrip(b"\0")):
                             break
-                        self._held_back = b"\n"  # all that it lacks, as after an editor has saved the file
+                        self._held_back = b"\n"  # the entry is whole, and an editor may have cut this off
                     elif is_blank(line) and is_blank(lines.read()):
                         break
                     yield self._decode(number, line)

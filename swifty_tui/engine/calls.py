@@ -96,7 +96,8 @@ class CallRunner:
         runs = [self._resolve(call) for call in calls]
         for earlier, run in itertools.pairwise(runs):
             if run.call.id.startswith(LATER_PART):
-                run.patch = earlier.patch = earlier.patch or [earlier]
+                earlier.patch = earlier.patch or [earlier]
+                run.patch = earlier.patch
                 run.patch.append(run)
         mark = self._changes.mark()
         try:
@@ -199,9 +200,17 @@ class CallRunner:
             run.ended = time.monotonic()
 
     async def _check_patch(self, run: _Run) -> None:
-        """Holds back a part of a patch unless all fit, and none has failed. A misfit goes on, to say why."""
-        touched: set[str] = set()  # a part for one of these depends on an earlier part
-        for part in run.patch if run.patch and run is run.patch[0] else ():
+        """Holds back a part of a patch if another part does not fit its file, or has failed."""
+        if run.patch and run is run.patch[0]:
+            await self._try_out(run.patch)
+        # A part that does not fit goes on, so that its own error tells the model why.
+        if run.fits and any(not part.fits or (part.output and part.output.failed) for part in run.patch):
+            raise ToolError(HELD_BACK)
+
+    async def _try_out(self, patch: list[_Run]) -> None:
+        """Finds out which parts fit their files, and changes nothing."""
+        touched: set[str] = set()  # a part for one of these cannot be tried before the earlier part has run
+        for part in patch:
             if (path := part.arguments.get("file_path")) and part.tool and path not in touched:
                 try:
                     action = await part.tool.prepare(part.arguments, self._tool_context(part))
@@ -209,8 +218,6 @@ class CallRunner:
                 except ToolError:
                     part.fits = False
             touched.update([path] if path else shlex.split(part.arguments.get("command", "")))
-        if run.fits and any(not part.fits or (part.output and part.output.failed) for part in run.patch):
-            raise ToolError(HELD_BACK)
 
     def _announce(self, run: _Run) -> None:
         label = label_call(run.name, run.arguments, self._project)

@@ -45,7 +45,7 @@ async def run_program(
 
     Errors join the output unless `on_errors` is given. A time-out, a cancellation or an exception from a
     listener ends everything that the program started. Otherwise its children may run until Swifty exits.
-    Turn `leaves_children` off if none can outlive it: what seems left is then a zombie, not worth watching.
+    Turn `leaves_children` off if no child can outlive the program, so that no thread waits for its zombies.
     """
     with _input_file(stdin) as source:
         process = spawn(

@@ -93,7 +93,7 @@ def _encoded(text: str) -> bytes:
 def _places(
     data: bytes, text: str, start: int = 0, whole_lines: bool = False, overlapping: bool = True
 ) -> Iterator[slice]:
-    """Finds `text` in linear time, which no regular expression does. Its line breaks match LF and CRLF."""
+    """Finds `text`, whose line breaks match LF and CRLF alike. A regular expression would not be linear."""
     pieces = data.split(b"\r\n")
     shortened = list(itertools.accumulate(len(piece) + 1 for piece in pieces[:-1]))  # where each CRLF ends
     lead, wanted = b"\n" * whole_lines, _encoded(text)

@@ -26,7 +26,7 @@ from swifty_tui.ui.textual_patches import PatchedApp
 
 Result = TypeVar("Result")
 
-# The engine shares the interpreter with the screen, which takes about this much of it while events pour in.
+# While events pour in, drawing gets about this share of the interpreter's time, and the engine the rest.
 DRAWING_SHARE = 0.15
 LONGEST_GAP_SECONDS = 0.2
 

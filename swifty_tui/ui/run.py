@@ -18,7 +18,7 @@ from swifty_tui.ui.text import plain
 if TYPE_CHECKING:
     from swifty_tui.ui.app import SwiftyApp
 
-# How long the engine's thread may keep a key waiting for the interpreter, at each of its dozen system calls.
+# How long the engine's thread may hold on to the interpreter. Echoing a key waits for it a dozen times.
 SWITCH_SECONDS = 0.0002
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 # How long a signal waits for the app to exit. It may be stuck on a dead terminal, or in $EDITOR.

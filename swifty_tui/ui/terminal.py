@@ -27,7 +27,7 @@ def as_typed(event: events.Event) -> events.Event:
 
 
 def fitted_paste(paste: events.Paste, field: Widget | None) -> events.Paste:
-    """Textual's own fields would send control codes to the terminal, or keep only the first line."""
+    """Cleans a paste for Textual's own fields, which keep control codes. An `Input` keeps only one line."""
     from textual.widgets import Input, TextArea
 
     if isinstance(field, Input):

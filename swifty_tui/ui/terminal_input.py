@@ -17,8 +17,8 @@ ESC = "\x1b"
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 # How long to wait for the rest of something, in seconds.
 ESCAPE_WAIT, SEQUENCE_WAIT, PASTE_WAIT = 0.05, 0.5, 5.0
-# More keys at once than anyone types; and pieces short enough for the prompt not to fold them.
-BURST_KEYS, BURST_PIECE_CHARS = 100, 1000
+BURST_KEYS = 100  # more keys at once than anyone types
+BURST_PIECE_CHARS = 1000  # a paste this short is not folded into a label
 
 _UNFINISHED = re.compile(r"\x1b(?:\x1b?[\[O]?|\[(?:\[|M.{0,2}|[0-?]{0,65536}[ -/]{0,8}))", re.DOTALL)
 _TOKEN = re.compile(
@@ -155,7 +155,7 @@ def join_bursts(received: list[events.Event]) -> Iterator[events.Event]:
 
 
 def _letter_of(event: events.Event) -> str:
-    return event.character or "" if isinstance(event, events.Key) and event.is_printable else ""
+    return (event.character or "") if isinstance(event, events.Key) and event.is_printable else ""
 
 
 def _character(number: str | None) -> str:

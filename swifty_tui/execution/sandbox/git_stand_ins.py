@@ -1,4 +1,4 @@
-"""Keeps git working, and from printing them, in a sandbox that hides some of a repository's files.
+"""Where the sandbox hides some of a repository's files, keeps git working and stops it from printing them.
 
 Git would take such a file for changed, and `git diff` would stop at it. So the sandbox shows a copy of the
 index in which those files are marked to be skipped. Git also holds their content, so the sandbox adds a
@@ -81,7 +81,7 @@ class GitStandIns:
                 self._made_for = state
         stand_ins = {str(index): str(copy)} if copy.is_file() else {}
         stand_ins |= self._replacements() if hides_history else {}
-        # What a stand-in is must not be up to a program that the repository names.
+        # A program that the repository names could have made a stand-in a link to a hidden file.
         is_sound = all(Path(path).resolve() == Path(path) for path in stand_ins.values())
         readable = (*policy.readable, str(self._folder))
         return dataclasses.replace(policy, stand_ins=stand_ins, readable=readable) if is_sound else policy
@@ -99,5 +99,8 @@ class GitStandIns:
             if twin.is_symlink() or (twin.is_file() and not (refs / twin.name).exists()):
                 twin.unlink()
         for path in real:
-            (own_refs / path.name).mkdir(exist_ok=True) if path.is_dir() else (own_refs / path.name).touch()
+            if path.is_dir():
+                (own_refs / path.name).mkdir(exist_ok=True)
+            else:
+                (own_refs / path.name).touch()
         return {str(refs): str(own_refs), str(info): str(own_info)} | {str(path): str(path) for path in real}

@@ -1,7 +1,7 @@
 """Knows what confined commands write.
 
-So what they destroy can be saved first, deleting a file that they have made needs no question, and what the
-user saves meanwhile stays the user's.
+That has three uses. A file can be saved just before a command destroys it. Deleting a file that a command has
+made needs no question. And a file that the user saves during a command is not taken for the command's work.
 """
 
 import os

@@ -62,7 +62,7 @@ class Checkpoints:
             return bool(self._scanner and self._scan(only=path) and self._scanner.covers(path))
 
     def holds(self, path: Path) -> bool:
-        """Like `covers`, by the last snapshot alone. The path must have no link in it but at its end."""
+        """Like `covers`, but asks only the last snapshot. The folders of the path must not be links."""
         with self._scanning:
             return bool(self._scanner and path.is_relative_to(self.project) and self._scanner.covers(path))
 

@@ -22,7 +22,7 @@ from swifty_tui.project.checkpoints.store import UNSAVED, Difference, FileState
 # cannot use up the room of a database beside it.
 MAX_FILES = 5_000
 MAX_BYTES = 500 << 20
-# Of what a command wrote last, enough for a database but not for the output of every build.
+# Files that a command was the last to write get room enough for a database, but not for every build's output.
 MAX_GENERATED_FILES = 100
 MAX_GENERATED_BYTES = 20 << 20
 SQLITE_JOURNALS = ("-wal", "-shm", "-journal")
@@ -89,11 +89,15 @@ class Keeper:
             after: FileState | None = UNSAVED
             with suppress(OSError, UserError):  # the old version matters more than the new
                 after = present_state(self._checkpoints.store, path)
-            found += [Difference(path, before, after)] * (after != before)
+            if after != before:
+                found.append(Difference(path, before, after))
         return found
 
     def settle(self, logged: list[Difference], is_running: bool) -> list[Path]:
-        """Forgets what is logged, and the rest unless a command may yet change it. Returns what it missed."""
+        """Forgets the logged files, and the others too unless a command is still running.
+
+        Returns the paths of which no copy could be kept.
+        """
         with self._lock:
             for change in logged:
                 self._kept.pop(bytes(change.path), None)

@@ -41,7 +41,7 @@ DOT = Span(" · ", "faint")
 
 
 class Stack(Sequence[Line]):
-    """Rows on top of each other, with a gutter before them. None is copied, so a frame costs only its own."""
+    """Several lists of rows as one, behind an optional gutter. It copies no row, so it is quick to make."""
 
     def __init__(self, *parts: Sequence[Line], gutter: Spans = (), fill: str = "") -> None:
         self._parts = [(part, len(part)) for part in parts]

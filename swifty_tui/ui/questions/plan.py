@@ -23,7 +23,7 @@ MODE_REMARKS = {
 
 
 def _drawn(plan: str) -> Passage:
-    """Draws a plan as a reply, which falls back to plain text: a resume would ask about it again."""
+    """Draws a plan as a reply, which cannot crash. A crash here would come back at every resume."""
     reply = ReplyBlock()
     reply.spaced = False
     reply.finish(-1, plan, "")
