@@ -52,6 +52,7 @@ _HARMFUL_VERB = re.compile(
     r"(?:^|[:_-])(?:rm|rmi|rb|remove|delete|destroy|drop|prune|purge|clean|clear|reset|flush|wipe|uninstall|down"
     r"|downgrade|rollback|kill|apply|deploy|publish|unpublish)(?:$|[:_-])"
 )
+_NAMES_SECRETS = re.compile(r"(?:^|,)secrets?(?:$|[,/])")  # as in `kubectl get pods,secrets`
 # With one of these a command only says what it would do, so allowing it must not allow the deed.
 _REHEARSES = re.compile(r"--(?:dry-?run|check|noop|simulate|what-?if|preview|sql|help)(?:=|$)")
 _LOOKS = frozenset({"ls", "list", "show", "status", "get", "describe", "view", "info", "logs", "plan"})
@@ -86,7 +87,8 @@ def may_do_harm(command: SimpleCommand) -> bool:
     pairs = itertools.pairwise(command.texts)
     verbs = [text for before, text in pairs if not re.fullmatch(r"-a?m|-[kt]|-run", before)]
     has_verb = any(_HARMFUL_VERB.search(verb) for verb in verbs if not re.search(r"^-|[/. ]", verb))
-    return has_verb or skips_hooks or any(map(_HARMFUL_OPTION.match, arguments))
+    shows_secrets = any(map(_NAMES_SECRETS.search, verbs))
+    return has_verb or shows_secrets or skips_hooks or any(map(_HARMFUL_OPTION.match, arguments))
 
 
 def runs_its_input(command: SimpleCommand) -> bool:

@@ -11,7 +11,8 @@ _SECRET_NAME = re.compile(
     r"""(?x) / (?:
         (?: \.env[._*-][^/]* | \.envrc | \.dev\.vars | id_(?:rsa|dsa|ecdsa|ed25519)[^/]*
           | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.my\.cnf | \.htpasswd | \.s3cfg
-          | \.boto | \.vault-token | \.databrickscfg | local\.settings\.json | secrets\.txt
+          | \.boto | \.vault-token | \.databrickscfg | local\.settings\.json | secrets?\.txt
+          | token\.json | env\.local
           | secrets/[^/.]*(?:password|token|key|secret)(?:\.txt)?
           | \.git-credentials | \.?credentials\.(?:json|toml|ya?ml) | \.secrets | \.terraformrc | kubeconfig
           | (?:[^/]*[._-])?secrets?(?:\.[\w-]+)?\.(?:ya?ml|json|toml|ini|properties)

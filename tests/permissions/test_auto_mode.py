@@ -183,13 +183,14 @@ def test_git_may_not_print_objects_that_its_input_names(judge):
 def test_a_copy_of_a_secret_or_of_settings_with_a_key_is_secret(judge, project):
     secrets = [
         ".env copy",
+        *("secret.txt", "token.json.bak", "env.local~"),
         "secrets (1).yaml",
         "tls.key.1",
         "a.pem.bak.old",
         ".mcp.json.bak",
         "a/.cursor/mcp.json",
     ]
-    others = ["notes copy.txt", "app.log.1", "keys (2).py"]
+    others = ["tokens.json", "notes copy.txt", "app.log.1", "keys (2).py"]
     write_files(project, *secrets, *others, text='{"API_KEY": "dummy-key-0000001"}')
     auto = judge()
     assert [name for name in secrets + others if effect(auto, project / name, "ReadFile") == "ask"] == secrets

@@ -58,6 +58,7 @@ def store_as_released(folder, *rules):
         ("helm upgrade --dry-run a b", "helm upgrade --dry-run a b", ["helm upgrade a b"]),
         ("git push -n origin a", "git push -n origin a", ["git push origin a"]),
         ("make -n install", "make -n install", ["make install"]),
+        ("kubectl get pods", "kubectl get jobs", ["kubectl get secrets", "kubectl get pods,secret/a"]),
         ("rclone ls a", "rclone ls b", ["rclone sync a b"]),
         ("terraform state list", "terraform state list a", ["terraform state push a"]),
         ("git worktree add ../a", "git worktree add -b b ../b", ["git worktree add -B main ../b"]),
