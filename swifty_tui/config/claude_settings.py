@@ -17,9 +17,9 @@ EFFECTS = ("deny", "ask")
 # Claude Code's other tools have names such as WebSearch. Any other unknown name is probably a slip.
 ITS_OWN_TOOL = re.compile(r"(?:[A-Z][a-z]+){2,}|LSP|Monitor|Artifact|Workflow")
 LOOKS_ABSOLUTE = re.compile(r"\(/(?:etc|home|Users|root|var|tmp|usr|opt)/")
-STRING = r'"(?:[^"\\\n]|\\.)*+"'
+STRING = r'"(?>(?:[^"\\\n]|\\.)*)"'
 # A list ends at its bracket, or at the next key if that bracket is what is missing.
-RULE_LIST = re.compile(rf'"(deny|ask)"[\s:]*+\[((?:{STRING}(?!\s*+:)|[^"\]])*+)')
+RULE_LIST = re.compile(rf'"(deny|ask)"[\s:]*+\[((?:{STRING}(?!\s*+:)|[^"\]])*)')
 
 
 def parse_settings(data: bytes, file: str, warn: Callable[[str], None]) -> Node:

@@ -13,7 +13,7 @@ NAME = re.compile(
                           | (?P<name>[\w-]{1,80}+) \\?["']? \ *+ (?::-?|=) \s*+ )"""
 )
 VALUE = re.compile(
-    r"""(?x) \\?(?P<quote>["'])? (?i:(?:bearer|basic|token)\ )?+ (?:\$\{\w++:-(?=[^}]))?+
+    r"""(?x) \\?(?P<quote>["'])? (?>(?i:(?:bearer|basic|token)\ )?) (?>(?:\$\{\w++:-(?=[^}]))?)
         (?P<value> (?(quote) [^\s"']++ | [^\s"',&}\]]++ ) )"""
 )
 NOT_A_SECRET = re.compile(r"\$[{A-Z(]|[-{\[|>]|\./|http")  # a variable, a flag, a structure or an address

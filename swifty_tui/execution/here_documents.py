@@ -10,11 +10,11 @@ OPERATOR = re.compile(
 )
 # The body starts after the line ends. With anything else on the line, where that is cannot be told so simply.
 _REST_OF_LINE = re.compile(
-    r"""(?:[^'"`\\$()#\n]|\$\w|\$\{\w++}|\\\n|'[^'\n]*+'|"(?:[^"`\\$\n]|\$\w)*+")*+\n"""
+    r"""(?>(?:[^'"`\\$()#\n]|\$\w|\$\{\w++}|\\\n|'[^'\n]*+'|"(?>(?:[^"`\\$\n]|\$\w)*)")*)\n"""
 )
 _EXPANSION = re.compile(
     r"""\\. | (?P<known> \$[A-Za-z_]\w*+ | \$\{\w++} | `[\w ./+%:=-]*+`
-        | \$\( (?: [^()'"\\`\#\n] | '[^'()\n]*+' | "[^"()`\\$\n]*+" )*+ \) )
+        | \$\( (?>(?: [^()'"\\`\#\n] | '[^'()\n]*+' | "[^"()`\\$\n]*+" )*) \) )
     | (?P<unknown> ` | \$[({\[] )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -31,7 +31,7 @@ def as_redirection(line: str, operator: re.Match[str]) -> str | None:
     if not re.compile(rf"\n\t*+{re.escape(delimiter)}(?:\n|\Z)").search(line, rest.end() - 1):
         return None
     # If the delimiter has no quotes, the body is expanded, and a backslash joins two lines.
-    rows = re.compile(r"(?:[^\\\n]|\\[\s\S])*+(?:\n|\Z)" if operator["bare"] else r".*+\n?")
+    rows = re.compile(r"(?>(?:[^\\\n]|\\[\s\S])*)(?:\n|\Z)" if operator["bare"] else r".*+\n?")
     before = line[: operator.start()]
     in_backticks = "`" in before and "`" in re.sub(r"\\.", "", before)
     body: list[str] = []

@@ -14,7 +14,7 @@ from swifty_tui.config.yaml_nodes import Node, parse_nodes, read_text
 
 MAX_DESCRIPTION_CHARS = 1_024
 NAME = re.compile(r"\w[\w.:-]{0,63}")
-OPENING = re.compile(r"\s*+(?:<!--(?>.*?-->)\s*+)*+---[ \t]*\n", re.DOTALL)
+OPENING = re.compile(r"\s*+(?>(?:<!--(?>.*?-->)\s*+)*)---[ \t]*\n", re.DOTALL)
 CLOSING = re.compile(r"^(?:-{3,}|\.\.\.)[ \t]*$", re.MULTILINE)
 # Descriptions often quote a dialogue, whose lines look like fields.
 FIELD = re.compile(
@@ -56,7 +56,7 @@ class Document(Record):
             case list(items):
                 return tuple(str(item).strip() for item in items if item)
             case text:
-                return tuple(re.findall(r"""(?:\([^()]*+\)|\{[^{}]*+\}|[^\s,\[\]"'])++""", text))
+                return tuple(re.findall(r"""(?:\([^()]*+\)|\{[^{}]*+\}|[^\s,\[\]"'])+""", text))
 
     def name(self, default: str) -> str:
         """Returns the name as it is typed after a slash: the field `name` if that will do, or the default."""
@@ -65,7 +65,7 @@ class Document(Record):
 
     def description(self) -> str:
         """Returns the field `description`, or else the text's first line."""
-        text = re.sub(r"(?s)\A(?:<!--(?>.*?-->)\s*+)++", "", self.body)
+        text = re.sub(r"(?s)\A(?:<!--(?>.*?-->)\s*+)+", "", self.body)
         return (self.line("description") or text.partition("\n")[0].strip("# "))[:MAX_DESCRIPTION_CHARS]
 
     def unused(self, used: Collection[str]) -> list[str]:

@@ -21,7 +21,7 @@ from swifty_tui.project.globs import compile_globs, expand_braces
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTED_BYTES = 200 << 10  # in all: instructions are sent with every request
 CODE = re.compile(r"(?ms)^[ \t]*+(```|~~~).*?(?:^[ \t]*+\1|\Z)|`[^`\n]*+`|<!--.*?(?:-->|\Z)")
-IMPORT = re.compile(r"(?<![^\s(*\[])@((?:\\ |[^\s@*)\]，。、）]){1,1024}+)")
+IMPORT = re.compile(r"(?<![^\s(*\[])@((?:\\ |[^\s@*)\]，。、）]){1,1024})")
 
 
 class Instructions(Record):

@@ -12,7 +12,7 @@ from swifty_tui.base.errors import ToolError
 MAX_ALTERNATIVES = 256
 BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 TOKEN = re.compile(
-    r"(?P<folders>(?<![^/])(?:\*{2,}+/)++)|\*++|\[(?P<negated>[!^])?(?P<members>[^]/]{1,256}+)]|\\.|.",
+    r"(?P<folders>(?<![^/])(?:\*{2,}+/)+)|\*++|\[(?P<negated>[!^])?(?P<members>[^]/]{1,256}+)]|\\.|.",
     re.DOTALL,
 )
 SET_MEMBER = re.compile(r"(.)(?:-(.))?", re.DOTALL)

@@ -24,7 +24,7 @@ SCRIPTS = {
     "deleted": "rm -r app.db link.db data",
     "overwritten": "echo new > app.db; : > link.db; truncate -s1 data/deep/rows",
     "replaced": "sed -i s/mine/new/ app.db; echo new > x.db; mv x.db data/deep/rows",
-    "changed in place": f"{sys.executable} -c \"open('app.db', 'r+').write('M')\"; ls >> data/deep/rows",
+    "changed in place": "printf M 1<> app.db; ls >> data/deep/rows",
     "moved first": "mv app.db b.db; mv data other; mv src lib; rm -r b.db other lib",
     "through a hard link": "ln app.db b.db; echo new > b.db; rm b.db",
     "packed": "gzip app.db; rm app.db.gz",
@@ -80,7 +80,8 @@ def test_a_database_comes_back_without_the_journal_that_a_crash_left(start, serv
         database.executescript("pragma journal_mode=wal; create table t(a); insert into t values (1), (2)")
     code = "import os, sqlite3; d = sqlite3.connect('shop.db'); d.executescript('delete from t'); os._exit(0)"
     server.script(script(project, f'{sys.executable} -c "{code}"'), "Done.")
-    engine, before = start(config=AUTO), read_tree(project)
+    with_python = AUTO | {"sandbox": {"read": [sys.prefix, sys.base_prefix]}}
+    engine, before = start(config=with_python), read_tree(project)
     engine.finish()
     assert (project / "shop.db-wal").exists()
     rewind(engine)

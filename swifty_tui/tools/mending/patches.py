@@ -14,7 +14,7 @@ MOVE = re.compile(r"\*\*\* Move to: (.+)\n")
 LINE_NUMBERS = re.compile(r"^ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@.*")
 # shlex would take time with the square of a patch's length.
 QUOTED_QUOTE = re.compile(r"""'(?:"'"|\\')'""")
-QUOTED = re.compile(rf"apply_patch '(?P<patch>(?:[^']++|{QUOTED_QUOTE.pattern})*+)'\s*+")
+QUOTED = re.compile(rf"apply_patch '(?P<patch>(?>(?:[^']++|{QUOTED_QUOTE.pattern})*))'\s*+")
 HERE_DOCUMENT = re.compile(
     r"""\s*+(?:cd\ ++(?P<folder>[\w./-]++)\ *+&&\ *+)?
     apply_?patch\ *+<<\ *+(?P<quote>['"]?)(?P<end>\w++)(?P=quote)\ *+\n

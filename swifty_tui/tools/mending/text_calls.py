@@ -18,7 +18,7 @@ FRAME = re.compile(
       | <\|(?:python_tag|/?tool_calls?|eom_id|eot_id)\|>
       | \[(?:TOOL_CALLS|TOOL_REQUEST|END_TOOL_REQUEST)]
       | ```(?:json|xml|tool_call|tool_code)?
-    )*+""",
+    )*""",
     re.VERBOSE,
 )
 # A name, and then its arguments as JSON or as one tag each.
@@ -44,7 +44,7 @@ JSON_CALL_START = re.compile(r'\{\s*+"name":\s*+"([\w.-]++)",\s*+"(?:arguments|p
 UNREAD_CALL = re.compile(
     r"""\[?(?:print\()?([\w.]++)\(\w++=.*[)\]][\s`]*+\Z   # as Python: Llama, Gemma
       | \{\s*+"(?:tool|tool_name|action)":\s*+"([\w.-]++)"     # with its arguments beside its name
-      | (?:<[|\uff5c][^<>]++>\s*+)++(?:function<[^<>]++>|commentary\ to=)?([\w.-]++)  # in special tokens
+      | (?>(?:<[|\uff5c][^<>]++>\s*+)+)(?:function<[^<>]++>|commentary\ to=)?([\w.-]++)  # in special tokens
     """,
     re.VERBOSE | re.DOTALL,
 )
