@@ -141,6 +141,7 @@ class Rewinder:
             chosen = [
                 t for t in targets if t.present != UNSAVED and (overwrite_user_edits or not t.edited_by_user)
             ]
+            chosen += await asyncio.to_thread(_missing_folders, chosen)
             copies = await asyncio.to_thread(self._copy_out, [each for each in chosen if each.edited_by_user])
         except OSError as error:
             cause = error.strerror or error
@@ -295,6 +296,19 @@ def _shown(item: Item) -> str:
 
 def _title(item: Item) -> str:
     return first_line(_shown(item), 200)
+
+
+def _missing_folders(targets: Sequence[_Target]) -> list[_Target]:
+    """Returns the other folders that must be made for these paths, so that an undo removes them too."""
+    missing: set[Path] = set()
+    for folder in {target.path.parent for target in targets if target.earlier}:
+        absent = list(itertools.takewhile(lambda path: not os.path.lexists(path), (folder, *folder.parents)))
+        if absent and absent[-1].parent.is_dir():
+            missing.update(absent)
+    missing -= {target.path for target in targets}
+    return [
+        _Target(path, None, FileState(stat.S_IFDIR | 0o755, ""), False, False) for path in sorted(missing)
+    ]
 
 
 def _count_files(rewind: RewindStarted) -> int:

@@ -118,13 +118,13 @@ class Run:
                 assert now.get(name) == earlier.get(name), name
             elif name not in present and any(each.startswith(f"{name}/") for each in now):
                 # A command had removed the user's file, and the folder that stood there before is back.
-                assert any(each.startswith(f"{name}/") for each in earlier), name
+                assert name in earlier and earlier[name][1] is None, name
             elif mine.get(name) and not overwrite:
                 assert now.get(name) in (present.get(name), mine[name]), name
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 60))]
+    "seed", [n if n in (0, 1, 47) else pytest.param(n, marks=pytest.mark.slow) for n in range(60)]
 )
 def test_a_rewind_gives_back_the_tree_and_keeps_the_users_edits(start, server, project, seed):
     shell(
