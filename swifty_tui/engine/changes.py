@@ -316,7 +316,8 @@ class Changes:
                 await asyncio.shield(task)
         finally:
             if not task.done():
-                await asyncio.wait([task], timeout=INTERRUPT_SECONDS)
+                # A headless run has to wait for it before it exits anyway, and must report all changes.
+                await asyncio.wait([task], timeout=INTERRUPT_SECONDS if self._front_end.interactive else None)
 
     def _in_background(self, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
         async def run() -> None:

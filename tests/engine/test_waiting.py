@@ -108,6 +108,14 @@ def test_a_turn_does_not_claim_the_files_of_the_interrupted_one_before_it(start,
     assert not engine.wait(events.TurnFinished).changed
 
 
+def test_an_interrupted_headless_run_reports_all_changes(start, server, monkeypatch):
+    monkeypatch.setattr("swifty_tui.engine.changes.INTERRUPT_SECONDS", 0)
+    server.script(call("Bash", command="touch new; echo made; sleep 100"))
+    engine = start(interactive=False)
+    engine.ask(commands.Prompt("Go on."), events.ToolProgressed)
+    assert [file.path for file in engine.ask(commands.Interrupt(), events.TurnFinished).changed] == ["new"]
+
+
 def test_quitting_does_not_wait_for_the_git_of_the_first_snapshot(start, project, tmp_path):
     (project / "a").touch()
     (tmp_path / "git").write_text(
