@@ -22,6 +22,7 @@ from swifty_tui.conversation.narration import tool_finished
 from swifty_tui.conversation.reads import has_seen_all, has_seen_text, known_version
 from swifty_tui.engine.approval import Approver, UserRefusedError
 from swifty_tui.engine.changes import Changes, Writer
+from swifty_tui.engine.file_updates import FileUpdates
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.llm.interface import Image, ToolCall
@@ -84,6 +85,7 @@ class CallRunner:
         self._permissions = permissions
         self._approver = approver
         self._changes = changes
+        self._updates = FileUpdates(changes)
         self._front_end = front_end
         self._session_part = session_part
         self._project = context.conversation.project
@@ -110,7 +112,7 @@ class CallRunner:
                 if run.call.id in unrecorded:
                     self._record(run)
             raise
-        await self._changes.note_updates(mark, self._context)
+        await self._updates.note_updates(mark, self._context)
         await self._changes.publish()
         return [run.output for run in runs if run.output]
 
@@ -242,7 +244,7 @@ class CallRunner:
         if remark := await hooks.after_tool(action.tool, run.arguments, output.text, output.failed):
             run.output = dataclasses.replace(output, text=f"{output.text}\n\n{remark}")
         run.diff = await self._changes.diff_since(mark, output)
-        run.output = await self._changes.with_updates(mark, run.output or output, self._context)
+        run.output = await self._updates.with_updates(mark, run.output or output, self._context)
 
     async def _start(self, run: _Run, action: Action, confined: bool) -> ToolOutput:
         start = action.run_confined if confined else action.run

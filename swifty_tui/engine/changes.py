@@ -1,47 +1,33 @@
 """Takes a checkpoint around every step that may write, and says what the steps changed."""
 
 import asyncio
-import dataclasses
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from msgspec.structs import replace
-
 from swifty_tui.base.errors import ToolError
-from swifty_tui.context.budget import SPILL_CHARS
-from swifty_tui.context.context import Context
 from swifty_tui.conversation.conversation import Conversation
 from swifty_tui.conversation.entries import Checkpoint, RestoredFile
 from swifty_tui.conversation.log import StorageError
-from swifty_tui.conversation.reads import known_version
-from swifty_tui.conversation.view import View
 from swifty_tui.engine.file_diffs import FileDiffs
 from swifty_tui.engine.file_history import Change, FileHistory, checkpoint_folder, is_byproduct
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.kept_files import KeptFileNotices
-from swifty_tui.engine.limits import Continuation
-from swifty_tui.engine.prompt_builder import reminder
 from swifty_tui.execution.sandbox.own_files import STEP, Step, Writes
-from swifty_tui.llm.tokens import exceeds
 from swifty_tui.project.checkpoints import Checkpoints
 from swifty_tui.project.checkpoints.checkpoints import WriterWatch
 from swifty_tui.project.checkpoints.keeper import Keeper
 from swifty_tui.project.checkpoints.store import MissingCopyError
 from swifty_tui.protocol.events import DiffShown, FilesChanged
 from swifty_tui.protocol.values import ChangedFile, Protection
-from swifty_tui.tools.interface import Action, FileChange, FileUpdate, ResultFacts, ToolOutput
+from swifty_tui.tools.interface import Action, FileChange, ToolOutput
 
 T = TypeVar("T")
 Writer = Literal["agent", "user"]
-Check = Callable[[str, int], Awaitable[Continuation | None]]
 
 WRITING = ("write", "shell", "external")
-MAX_UPDATE_CHARS = 3_000  # of one file's diff for the model; reading the file again is better than more
-MAX_ALL_UPDATES_CHARS = 8_000
 INTERRUPT_SECONDS = 0.25  # how long an interrupt waits to learn what has changed
-UPDATED = "[Files that you have read were changed as follows. You can edit them without reading them again.]"
 
 
 class Changes:
@@ -166,47 +152,27 @@ class Changes:
         """Returns a mark for the present moment, from which changes can be asked for."""
         return self._conversation.next_id
 
+    async def since(
+        self, mark: int, own_edit: FileChange | None = None, by: Writer = "agent"
+    ) -> dict[Path, list[Change]]:
+        """Returns one writer's changes since a mark, without the edit that has a diff of its own."""
+        records = self._conversation.ledger.file_history
+        if not records or records[-1][0] < mark:
+            return {}
+        changes = await asyncio.to_thread(self._agents_changes if by == "agent" else self.history.since, mark)
+        if own_edit and (of_path := changes.get(Path(own_edit.path))):
+            del of_path[0]
+        return {path: of_path for path, of_path in changes.items() if of_path}
+
     async def diff_since(self, mark: int, output: ToolOutput, by: Writer = "agent") -> str:
         """Returns the diff of a call and its hooks, without that of an edit, which has its own."""
-        if not (changes := await self._since(mark, output.facts.changed, by)):
+        if not (changes := await self.since(mark, output.facts.changed, by)):
             return ""
         return await asyncio.to_thread(self.diffs.joined, changes)
 
-    async def with_updates(self, mark: int, output: ToolOutput, context: Context) -> ToolOutput:
-        """Adds to a result what the call and its hooks have changed in files that the model has read."""
-        edit = output.facts.changed
-        diffs, updated = await self._updates(await self._since(mark, edit), context.view, edit)
-        text = f"{output.text}\n\n{diffs}"
-        # Of a spilled result the model would not see them. `note_updates` makes up for that.
-        if (
-            not updated
-            or output.saved
-            or len(text) > SPILL_CHARS
-            or exceeds(text, context.budget.spill_tokens)
-        ):
-            return output
-        return dataclasses.replace(output, text=text, facts=replace(output.facts, updated=updated))
-
-    async def note_updates(self, mark: int, context: Context) -> None:
-        """Like `with_updates`, in a message of its own, for the changes that no result has shown."""
-        diffs, updated = await self._updates(await self._since(mark), context.view)
-        if updated and not exceeds(diffs, context.budget.spill_tokens):
-            context.add_message(replace(reminder(diffs), facts=ResultFacts(updated=updated)))
-
-    def reported(self, check: Check, context: Context) -> Check:
-        """Wraps `verify` or the stop hooks, so that the model learns what they do to files it has read."""
-
-        async def run(last_reply: str, continuations: int) -> Continuation | None:
-            mark = self.mark()
-            outcome = await check(last_reply, continuations)
-            await self.note_updates(mark, context)
-            return outcome
-
-        return run
-
     async def revision(self) -> int:
         """Returns a number that grows whenever the agent has, or may have, changed a file."""
-        changes = await self._since(self._turn_start)
+        changes = await self.since(self._turn_start)
         return self._unseen_steps + sum(len(each) for path, each in changes.items() if not is_byproduct(path))
 
     async def publish(self) -> None:
@@ -338,59 +304,6 @@ class Changes:
             if own:
                 changes[path] = own
         return changes
-
-    async def _since(
-        self, mark: int, own_edit: FileChange | None = None, by: Writer = "agent"
-    ) -> dict[Path, list[Change]]:
-        """Returns one writer's changes since a mark, without the edit that has a diff of its own."""
-        records = self._conversation.ledger.file_history
-        if not records or records[-1][0] < mark:
-            return {}
-        changes = await asyncio.to_thread(self._agents_changes if by == "agent" else self.history.since, mark)
-        if own_edit and (of_path := changes.get(Path(own_edit.path))):
-            del of_path[0]
-        return {path: of_path for path, of_path in changes.items() if of_path}
-
-    async def _updates(
-        self, changes: dict[Path, list[Change]], view: View, own_edit: FileChange | None = None
-    ) -> tuple[str, tuple[FileUpdate, ...]]:
-        """Returns the small diffs that bring the model's knowledge of files up to date."""
-        if not changes:
-            return "", ()
-        in_context = {
-            fact.path for item in view.live for fact in (item.facts.read, item.facts.changed) if fact
-        }
-        known = {path: known_version(view, str(path)) for path in changes if str(path) in in_context}
-        if own_edit:
-            known[Path(own_edit.path)] = own_edit.version
-
-        def collect() -> tuple[str, tuple[FileUpdate, ...]]:
-            text, updates = "", []
-            for path, version in sorted(known.items()):
-                if version and (found := self._update_for(changes.get(path, []), version)):
-                    diff, update = found
-                    if len(diff) <= min(MAX_UPDATE_CHARS, MAX_ALL_UPDATES_CHARS - len(text)):
-                        text += diff
-                        updates.append(update)
-            return text and f"{UPDATED}\n{text}".rstrip("\n"), tuple(updates)
-
-        return await asyncio.to_thread(collect) if known else ("", ())
-
-    def _update_for(self, changes: list[Change], known: str) -> tuple[str, FileUpdate] | None:
-        """Returns the diff from the version that the model knows to the last, if only steps lie between."""
-        run = self.history.runs(changes)[-1] if changes else []
-        before = next((each.before for each in run if self.history.version(each.before) == known), None)
-        if not before:
-            return None
-        path, version = run[-1].path, self.history.version(run[-1].after)
-        if not version or version == known:
-            return None
-        try:
-            diff = self.diffs.diff(path, before, run[-1].after)
-        except MissingCopyError:
-            return None
-        # A diff with no hunk is a binary, a secret or too large.
-        return (diff, FileUpdate(str(path), version, known)) if "\n@@ " in diff else None
 
 
 async def uninterrupted(work: Coroutine[Any, Any, T]) -> T:

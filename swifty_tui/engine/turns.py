@@ -8,6 +8,7 @@ from swifty_tui.base.errors import ToolError
 from swifty_tui.base.text import first_line
 from swifty_tui.engine.agent import Agent
 from swifty_tui.engine.changes import Changes
+from swifty_tui.engine.file_updates import FileUpdates
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.engine.hooks import Hooks
 from swifty_tui.engine.input import Input, InputReader, as_typed
@@ -154,7 +155,7 @@ class Turns:
         verifier = Verifier(self._runtime.config.verify, self._agent, self._changes, self._permissions)
         await verifier.start()
         checks = [
-            self._changes.reported(each, self._agent.context)
+            FileUpdates(self._changes).reported(each, self._agent.context)
             for each in (self._hooks.on_stop, verifier.check)
         ]
         continuations = Continuations(self.limits.max_continuations, checks)
