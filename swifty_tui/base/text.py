@@ -1,5 +1,7 @@
 """Small operations on outside text."""
 
+import re
+
 
 def valid_unicode(text: str) -> str:
     """JSON cannot hold the lone surrogates that stand for foreign bytes in arguments and file names."""
@@ -13,6 +15,12 @@ def first_line(text: str, limit: int) -> str:
 
 def last_line(text: str, limit: int) -> str:
     return text[-limit * 4 :].strip().rpartition("\n")[2][-limit:]
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Puts text in a Markdown code block that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def format_tokens(count: int) -> str:

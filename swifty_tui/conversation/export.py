@@ -1,7 +1,6 @@
 """A conversation as Markdown, with all that the person has seen."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import msgspec
 from swifty_tui.base.masking import mask_likely_secrets
 from swifty_tui.base.paths import Home, write_private
 from swifty_tui.base.terminal_codes import without_codes
-from swifty_tui.base.text import format_tokens
+from swifty_tui.base.text import fenced, format_tokens
 from swifty_tui.conversation.conversation import Conversation, Timeline
 from swifty_tui.conversation.log import StorageError
 from swifty_tui.conversation.narration import Narrator
@@ -74,6 +73,5 @@ def _sections(event: Event) -> Iterator[str]:
 
 
 def _fenced(text: str, language: str = "") -> str:
-    text = without_codes(text)  # first, since backticks on both sides of a code could end the fence
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    # The codes go first, since backticks on both sides of one could end the fence.
+    return fenced(without_codes(text), language)

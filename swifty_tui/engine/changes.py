@@ -55,7 +55,7 @@ class Changes:
         self._jobs_running = jobs_running
         self._on_protection = on_protection
         self._keeper = Keeper(checkpoints, conversation.outputs.folder / "sandbox/kept.jsonl")
-        self._kept_notices = KeptFileNotices(checkpoints.project, self.diffs.name, front_end)
+        self._kept_notices = KeptFileNotices(checkpoints.project, self.diffs, front_end)
         self._steps: list[Writer | None] = []
         self._writer: Writer | None = "user" if self._was_cut_off() else None  # since the last checkpoint
         self._last: Checkpoint | None = None

@@ -1,7 +1,7 @@
 """Describes changes to files as diffs that are bounded, masked and free of secret files."""
 
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -40,6 +40,11 @@ class FileDiffs:
         """Returns the path as it is shown, on one line."""
         name = display_name(path, self._project, self._front_end.home)
         return self._front_end.clean(name.replace("\n", "␊").replace("\r", "␍"))
+
+    def names(self, paths: Collection[Path], most: int) -> str:
+        """Names the first paths, and counts the rest."""
+        named, more = ", ".join(map(self.name, list(paths)[:most])), len(paths) - most
+        return f"{named} and {more:,} more" if more > 0 else named
 
     def may_show(self, path: Path) -> bool:
         return not is_secret(self.name(path)) and self._may_read(path)

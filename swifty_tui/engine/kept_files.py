@@ -1,8 +1,8 @@
 """Tells the user when a command has changed files that no diff shows, such as ignored ones."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from swifty_tui.engine.file_diffs import FileDiffs
 from swifty_tui.engine.front_end import FrontEnd
 from swifty_tui.project.checkpoints.keeper import top_folder
 
@@ -12,8 +12,8 @@ MAX_NAMED = 5
 class KeptFileNotices:
     """Changes in a folder are news only once, or every build would be."""
 
-    def __init__(self, project: Path, name: Callable[[Path], str], front_end: FrontEnd) -> None:
-        self._project, self._name, self._front_end = project, name, front_end
+    def __init__(self, project: Path, diffs: FileDiffs, front_end: FrontEnd) -> None:
+        self._project, self._diffs, self._front_end = project, diffs, front_end
         self._told: set[Path] = set()
         self._warned: set[Path] = set()
 
@@ -34,6 +34,4 @@ class KeptFileNotices:
         return path if (top := top_folder(path, self._project)) == self._project else top
 
     def _names(self, paths: list[Path]) -> str:
-        highest = sorted(paths, key=lambda path: (len(path.parts), path))[:MAX_NAMED]
-        more = len(paths) - MAX_NAMED
-        return ", ".join(map(self._name, highest)) + (f" and {more:,} more" if more > 0 else "")
+        return self._diffs.names(sorted(paths, key=lambda path: (len(path.parts), path)), MAX_NAMED)

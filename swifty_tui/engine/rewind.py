@@ -258,9 +258,7 @@ class Rewinder:
             front_end.warn(f"Could not put back {self._changes.diffs.name(path)}: {error.strerror or error}.")
 
     def _names(self, paths: Collection[Path]) -> str:
-        named = ", ".join(map(self._changes.diffs.name, list(paths)[:MAX_NAMED_FILES]))
-        more = len(paths) - MAX_NAMED_FILES
-        return f"{named} and {more:,} more" if more > 0 else named
+        return self._changes.diffs.names(paths, MAX_NAMED_FILES)
 
     def _tell_model(self, news: str, paths: list[Path]) -> None:
         names = self._names([path for path in paths if self._changes.diffs.may_show(path)])

@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from swifty_tui.engine.options import EngineOptions
+from swifty_tui.llm.interface import Model
 from swifty_tui.protocol import Emit
 from swifty_tui.protocol.commands import Command
 from swifty_tui.protocol.events import EngineStopped
@@ -44,15 +46,21 @@ class EngineThread:
             emit(EngineStopped(report_crash(error, self._options.mask, self._options.home)))
 
     async def _serve(self, emit: Emit) -> None:
-        # Loading litellm takes longest, so it begins before the rest of the engine is even imported.
-        model = self._options.start_model()
-        warming = asyncio.create_task(model.warm_up())
-        await asyncio.sleep(0)
-        try:
+        async with running_model(self._options) as model:
             from swifty_tui.engine.service import serve
 
             await serve(self._options, model, self._commands, emit)
-        finally:
-            warming.cancel()
-            await asyncio.gather(warming, return_exceptions=True)
-            await model.close()
+
+
+@asynccontextmanager
+async def running_model(options: EngineOptions) -> AsyncIterator[Model]:
+    """Starts to load litellm, which takes longest. So import the rest of the engine inside the block."""
+    model = options.start_model()
+    warming = asyncio.create_task(model.warm_up())
+    await asyncio.sleep(0)
+    try:
+        yield model
+    finally:
+        warming.cancel()
+        await asyncio.gather(warming, return_exceptions=True)
+        await model.close()

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from swifty_tui.base.paths import Home
 from swifty_tui.cli.main import MODES
 from swifty_tui.engine.options import EngineOptions
+from swifty_tui.engine.thread import running_model
 
 SETTINGS = ("model", "base_url", "permission_mode")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -44,15 +45,7 @@ async def _serve(options: EngineOptions) -> None:
     stop = asyncio.Event()
     for number in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    # Loading litellm takes longest, so it begins before the SDK and the engine are imported.
-    model = options.start_model()
-    warming = asyncio.create_task(model.warm_up())
-    await asyncio.sleep(0)
-    try:
+    async with running_model(options) as model:
         from swifty_tui.cli.acp.agent import serve_editor
 
         await serve_editor(options, model, stop)
-    finally:
-        warming.cancel()
-        await asyncio.gather(warming, return_exceptions=True)
-        await model.close()

@@ -9,6 +9,7 @@ from typing import Any
 from acp import schema
 
 from swifty_tui.base.paths import Home
+from swifty_tui.base.text import fenced
 from swifty_tui.protocol import events
 
 KINDS: dict[str, schema.ToolKind] = {
@@ -40,8 +41,7 @@ def markdown(text: str) -> Any:
 
 def verbatim(text: str) -> Any:
     """Puts outside text in a code block that it cannot close, since editors render Markdown."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return markdown(f"{fence}\n{text.rstrip()}\n{fence}")
+    return markdown(fenced(text))
 
 
 class Calls:
