@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from swifty_tui.protocol import commands, events
-from tests.support.engine import write_config
+from tests.support.engine import kill_once_it_prints, write_config
 from tests.support.model_server import call
 from tests.support.trees import read_tree, shell
 
@@ -72,9 +72,6 @@ def test_a_command_during_which_swifty_was_killed_can_be_undone(start, server, p
     before = read_tree(project)
     write_config(server.settings(), permission_mode="bypassPermissions")
     server.script(call("Bash", command="rm -r src; echo $((6 * 7))-gone; sleep 60"))
-    command = [sys.executable, "-m", "swifty_tui", "-p", "Go.", "--output-format", "stream-json"]
-    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        assert any(b"42-gone" in line for line in process.stdout)
-        process.kill()
+    kill_once_it_prints(project, b"42-gone")
     rewind_all(start(continue_latest=True), overwrite=True)
     assert read_tree(project) == before

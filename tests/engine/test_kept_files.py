@@ -1,7 +1,6 @@
 """What a confined script does to files that no snapshot holds can be undone too."""
 
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 
@@ -12,7 +11,7 @@ from swifty_tui.execution.sandbox import own_files
 from swifty_tui.project.checkpoints import keeper
 from swifty_tui.protocol import commands, events
 from tests.support.conversations import logged_entries
-from tests.support.engine import write_config
+from tests.support.engine import kill_once_it_prints, write_config
 from tests.support.home import scratch_home
 from tests.support.model_server import call
 from tests.support.sandbox import require_sandbox
@@ -158,10 +157,7 @@ def test_a_kill_during_the_script_loses_nothing(start, server, project):
     server.script(script(project, "rm -r app.db data; echo $((6 * 7))-gone; sleep 60"))
     before = read_tree(project)
     write_config(server.settings(), **AUTO)
-    command = [sys.executable, "-m", "swifty_tui", "-p", "Go.", "--output-format", "stream-json"]
-    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        assert any(b"42-gone" in line for line in process.stdout)
-        process.kill()
+    kill_once_it_prints(project, b"42-gone")
     rewind(start(continue_latest=True), overwrite=True)
     assert read_tree(project) == before
 

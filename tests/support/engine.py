@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -33,6 +34,14 @@ def plain_mcp_server(**behaviour):
 def write_config(settings, **more):
     given = {key: value for key, value in msgspec.structs.asdict(settings).items() if value not in (None, {})}
     write_private(scratch_home().config, json.dumps(given | more).encode())
+
+
+def kill_once_it_prints(project, text):
+    """Runs a headless turn, and kills Swifty as soon as an event holds the text."""
+    command = [sys.executable, "-m", "swifty_tui", "-p", "Go.", "--output-format", "stream-json"]
+    with subprocess.Popen(command, cwd=project, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert any(text in line for line in process.stdout)
+        process.kill()
 
 
 class Driver:
